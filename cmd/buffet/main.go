@@ -1,0 +1,64 @@
+// Command buffet finds the hidden sources that drive sensor feeds.
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+)
+
+type commands struct {
+	Version kong.VersionFlag `help:"Print the version."`
+
+	Demo     demoCommand     `cmd:"" help:"Watch a simulated plant on the dashboard."`
+	Run      runCommand      `cmd:"" help:"Take files or a live feed through the whole pipeline."`
+	Inspect  inspectCommand  `cmd:"" help:"Show how a file would be read."`
+	Export   exportCommand   `cmd:"" help:"Write stored results."`
+	Report   reportCommand   `cmd:"" help:"Write stored results as one HTML page."`
+	Serve    serveCommand    `cmd:"" help:"Serve the dashboard on stored results."`
+	Label    labelCommand    `cmd:"" help:"Name a source or a past alarm, or mark it as a fault."`
+	Fit      fitCommand      `cmd:"" help:"Run exact MCMC on a finite table."`
+	Record   recordCommand   `cmd:"" help:"Capture files or a live feed in an Arrow file."`
+	Replay   replayCommand   `cmd:"" help:"Send a recording to a pipeline."`
+	Simulate simulateCommand `cmd:"" help:"Make up a small plant's readings."`
+	Status   statusCommand   `cmd:"" help:"Show each feed's owner, lag and state."`
+	Bench    benchCommand    `cmd:"" help:"Time the engine alone on a file."`
+}
+
+// console is where a command reads and writes: data goes to Out, all else to Err.
+type console struct {
+	In       io.Reader
+	Out, Err io.Writer
+}
+
+func main() { os.Exit(execute()) }
+
+func execute() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	command := kong.Parse(&commands{},
+		kong.Name("buffet"),
+		kong.Description("Buffet learns the few hidden sources that drive many sensors, as the readings arrive."),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.Vars{"version": "buffet " + version()},
+		kong.BindTo(ctx, (*context.Context)(nil)),
+	)
+	if err := command.Run(console{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}); err != nil {
+		fmt.Fprintln(os.Stderr, "buffet:", err)
+		return 1
+	}
+	return 0
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return info.Main.Version
+	}
+	return "(unknown)"
+}
