@@ -1,0 +1,42 @@
+package simulate
+
+import (
+	"math"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/stat"
+)
+
+func TestPlantFollowsItsTruth(t *testing.T) {
+	plant := NewPlant(PlantConfig{})
+	rows, truth := plant.Next(40_000), plant.Truth()
+	require.Equal(t, truth.Names, rows.Channels)
+	require.Equal(t, int64(time.Minute), rows.Times[1]-rows.Times[0])
+	for d, name := range truth.Names {
+		mean, sd := stat.MeanStdDev(noiseOf(truth.Truth, rows.Complete, rows.Activations, d), nil)
+		require.InDelta(t, truth.Levels[d], mean, 0.2*sd, name)
+		require.InEpsilon(t, truth.NoiseSD[d], sd, 0.06, name)
+		require.InDelta(t, 0.007, share(rows.Columns[d], math.IsNaN), 0.006, name)
+		require.Greater(t, lagCorrelation(rows.Complete[d]), 0.8, name)
+	}
+}
+
+func TestPlantFaultStartsStopsAndReturns(t *testing.T) {
+	fault := NewPlant(PlantConfig{}).Next(7000).Activations[faultIndex]
+	require.Zero(t, share(fault[:4000], isOn))
+	require.Equal(t, 1.0, share(fault[4000:4400], isOn))
+	require.Zero(t, share(fault[4405:6500], isOn))
+	require.Equal(t, 1.0, share(fault[6500:6900], isOn))
+	require.Zero(t, share(NewPlant(PlantConfig{Healthy: true}).Next(7000).Activations[faultIndex], isOn))
+}
+
+func TestPlantRowsDoNotDependOnBatching(t *testing.T) {
+	whole, plant := NewPlant(PlantConfig{Seed: 3}).Next(500), NewPlant(PlantConfig{Seed: 3})
+	plant.Next(123)
+	rest := plant.Next(377)
+	require.Equal(t, int64(123), rest.First)
+	require.Equal(t, whole.Times[123:], rest.Times)
+	require.Equal(t, whole.Complete[flow][123:], rest.Complete[flow])
+}
