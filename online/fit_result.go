@@ -31,7 +31,7 @@ type FitReport struct {
 	Sources  []CountProbability `json:"sources"`
 	Features []CountProbability `json:"features"`
 	// Diagnostics covers the whole-model quantities, then each source's activity and
-	// least settled loading, then each channel's noise and mean.
+	// loadings, then each channel's noise and mean.
 	Diagnostics []Diagnostic `json:"diagnostics"`
 	// Warnings says in plain words why the draws should not be trusted yet.
 	// It is empty when the chains agree.
