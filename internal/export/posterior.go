@@ -66,14 +66,14 @@ func loadDraw(f frame.Frame, d store.ChainDraw) {
 }
 
 func diagnostics(s source) tabular {
-	f := slices.Concat(columns(frame.Text, "variable"), columns(frame.Float64, "mean", "sd", "r_hat", "ess"))
+	f := slices.Concat(columns(frame.Text, "variable"), columns(frame.Float64, "mean", "sd", "r_hat", "ess_bulk", "ess_tail"))
 	return tabular{f, func(ctx context.Context, emit func() error) error {
 		report, err := s.store.FitReport(ctx, s.Name)
 		if err != nil {
 			return err
 		}
 		for _, d := range report.Diagnostics {
-			line(f).texts(d.Name).floats(d.Mean, d.SD, d.RHat, d.ESS)
+			line(f).texts(d.Name).floats(d.Mean, d.SD, d.RHat, d.BulkESS, d.TailESS)
 		}
 		return emit()
 	}}

@@ -129,6 +129,7 @@ type storedDraw struct {
 type newDraw struct {
 	rows            int64
 	features        int
+	sources         int
 	alpha, logJoint Number
 	content         []byte
 }
@@ -138,14 +139,18 @@ func encodeDraw(draw online.Draw) (newDraw, error) {
 	if stored.Draw.G = nil; draw.G != nil {
 		stored.G = mat.DenseCopyOf(draw.G).RawMatrix().Data
 	}
+	sources := 0
+	for _, id := range draw.IDs {
+		sources += min(id, 1)
+	}
 	content, err := cbor.Marshal(stored)
-	return newDraw{draw.Rows, len(draw.IDs), Number(draw.Alpha), Number(draw.LogJoint), content}, err
+	return newDraw{draw.Rows, len(draw.IDs), sources, Number(draw.Alpha), Number(draw.LogJoint), content}, err
 }
 
 // insert appends the draw to its chain.
 func (d newDraw) insert(tx *transaction, feed string, chain int) {
-	tx.exec(`INSERT INTO draws VALUES ($1, $2, (SELECT COALESCE(MAX(draw) + 1, 0) FROM draws WHERE feed = $1 AND chain = $2), $3, $4, $5, $6, $7)`,
-		feed, chain, d.rows, d.features, d.alpha, d.logJoint, d.content)
+	tx.exec(`INSERT INTO draws VALUES ($1, $2, (SELECT COALESCE(MAX(draw) + 1, 0) FROM draws WHERE feed = $1 AND chain = $2), $3, $4, $5, $6, $7, $8)`,
+		feed, chain, d.rows, d.features, d.sources, d.alpha, d.logJoint, d.content)
 }
 
 // ChainDraw is a draw with its place. Both numbers count from 0, and a stream is one chain.
@@ -198,6 +203,7 @@ type TracePoint struct {
 	Chain    int    `json:"chain"`
 	Draw     int    `json:"draw"`
 	Features int    `json:"features"`
+	Sources  int    `json:"sources"`
 	Alpha    Number `json:"alpha"`
 	LogJoint Number `json:"log_joint"`
 }
@@ -205,6 +211,6 @@ type TracePoint struct {
 // Traces returns a point for each of a feed's draws, chain by chain.
 func (s *Store) Traces(ctx context.Context, feed string) ([]TracePoint, error) {
 	return all(ctx, s.db, func(rows *sql.Rows, p *TracePoint) error {
-		return rows.Scan(&p.Chain, &p.Draw, &p.Features, &p.Alpha, &p.LogJoint)
-	}, `SELECT chain, draw, features, alpha, log_joint FROM draws WHERE feed = $1 ORDER BY chain, draw`, feed)
+		return rows.Scan(&p.Chain, &p.Draw, &p.Features, &p.Sources, &p.Alpha, &p.LogJoint)
+	}, `SELECT chain, draw, features, sources, alpha, log_joint FROM draws WHERE feed = $1 ORDER BY chain, draw`, feed)
 }

@@ -52,6 +52,7 @@ CREATE TABLE draws (
     draw      BIGINT NOT NULL,
     row_count BIGINT NOT NULL,
     features  BIGINT NOT NULL,
+    sources   BIGINT NOT NULL,
     alpha     DOUBLE PRECISION,
     log_joint DOUBLE PRECISION,
     content   BYTEA NOT NULL,
