@@ -22,6 +22,7 @@ type commands struct {
 	Export   exportCommand   `cmd:"" help:"Write stored results."`
 	Report   reportCommand   `cmd:"" help:"Write stored results as one HTML page."`
 	Serve    serveCommand    `cmd:"" help:"Serve the dashboard on stored results."`
+	Thin     thinCommand     `cmd:"" help:"Remove old rows from stored results."`
 	Label    labelCommand    `cmd:"" help:"Name a source or a past alarm, or mark it as a fault."`
 	Fit      fitCommand      `cmd:"" help:"Run exact MCMC on a finite table."`
 	Record   recordCommand   `cmd:"" help:"Capture files or a live feed in an Arrow file."`
