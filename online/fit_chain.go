@@ -87,7 +87,7 @@ func (f *fitting) eachChain(ctx context.Context, work func(*fitChain, context.Co
 
 func (c *fitChain) run(ctx context.Context) error {
 	spec, src := c.config.spec(), fitRandom(c.config.Seed, c.index, warmingUp)
-	c.warm = exact.Start(spec, c.data, exact.Guess{Noise: c.table.variance}, src)
+	c.warm = exact.Start(spec, c.data, c.table.variance, src)
 	if err := c.sweep(ctx, exact.New(spec, c.data, c.warm, src), c.options.WarmUp); err != nil {
 		return err
 	}
