@@ -7,6 +7,7 @@ import (
 	_ "github.com/alecthomas/kong"
 	_ "github.com/apache/arrow/go/v15/arrow/ipc"
 	_ "github.com/cespare/xxhash/v2"
+	_ "github.com/chromedp/chromedp"
 	_ "github.com/eclipse/paho.mqtt.golang"
 	_ "github.com/fxamacker/cbor/v2"
 	_ "github.com/gofrs/flock"
