@@ -18,16 +18,18 @@ type Feed struct {
 	LastTime   Time    `json:"last_time"` // the last row's own time
 	StoredAt   Time    `json:"stored_at"` // when rows were last stored, by the sink's clock
 	Rate       float64 `json:"rate"`      // rows a second, up to StoredAt
+	// Revision rises with every commit, so a reader can tell whether anything has changed.
+	Revision int64 `json:"revision"`
 	// Channels are in their order of appearance. [Store.Feeds] leaves them and their units out.
 	Channels []string `json:"channels,omitempty"`
 	Units    []string `json:"units,omitempty"`
 }
 
-const selectFeeds = `SELECT feed, fitted, row_count, event_count, source_count, last_time, stored_at, row_rate,
+const selectFeeds = `SELECT feed, fitted, row_count, event_count, source_count, last_time, stored_at, row_rate, epoch + events_cursor + rows_cursor,
 	(SELECT COUNT(*) FROM alarms WHERE alarms.feed = feeds.feed AND end_row IS NULL) FROM feeds `
 
 func scanFeed(rows *sql.Rows, f *Feed) error {
-	return rows.Scan(&f.Name, &f.Fitted, &f.Rows, &f.Events, &f.Sources, &f.LastTime, &f.StoredAt, &f.Rate, &f.OpenAlarms)
+	return rows.Scan(&f.Name, &f.Fitted, &f.Rows, &f.Events, &f.Sources, &f.LastTime, &f.StoredAt, &f.Rate, &f.Revision, &f.OpenAlarms)
 }
 
 // Feeds lists the feeds by name.

@@ -176,11 +176,19 @@ func outlinesOf(c *Chunk) (stored []storedOutline) {
 	return stored
 }
 
+// maxFilesRead is how many files an outline may read for finer bins than those stored.
+const maxFilesRead = 12
+
 // Step returns the number of rows in each bin of an outline of that span in about that many bins.
 func (v *View) Step(span Span, bins int) int64 {
 	step := max(1, (span.Rows()+int64(bins)-1)/int64(bins))
-	// Reading the rows themselves costs more with each file, and wide feeds have more files.
-	if step > storedStep/4 || span.From < v.FirstKept() {
+	files := 0
+	for _, seg := range v.segments {
+		if span.Within(seg.Span).Rows() > 0 {
+			files++
+		}
+	}
+	if step > storedStep/2 || files > maxFilesRead || span.From < v.FirstKept() {
 		return (step + storedStep - 1) / storedStep * storedStep
 	}
 	return step

@@ -150,7 +150,7 @@ func eventsArePrompt(t *testing.T, options store.Options) {
 	require.NoError(t, err)
 	require.Equal(t, store.Feed{
 		Name: "plant", Rows: 405, Events: 3, OpenAlarms: 1, LastTime: storetest.TimeOf(404), StoredAt: store.Time(now.UnixNano()),
-		Channels: []string{"flow", "time"}, Units: []string{"bar", "bar"},
+		Revision: 811, Channels: []string{"flow", "time"}, Units: []string{"bar", "bar"},
 	}, feed)
 }
 
