@@ -17,6 +17,9 @@ import (
 	"github.com/buffet-io/buffet/online/internal/exact"
 )
 
+// largestLogJoint is far beyond any sensible fit, and leaves room to square it.
+const largestLogJoint = 1e100
+
 // fitting is one call of [Fit].
 type fitting struct {
 	config  Config
@@ -119,7 +122,7 @@ func (c *fitChain) sweep(ctx context.Context, s *exact.Sampler, sweeps int) erro
 			return err
 		}
 		s.Sweep()
-		if fit := s.LogLikelihood(); math.IsNaN(fit) || math.IsInf(fit, 0) {
+		if !(math.Abs(s.LogJoint()) < largestLogJoint) {
 			return fmt.Errorf("%w: the readings are too far from the scale of the priors for the arithmetic; "+
 				"rescale them, or use the default priors and a model that is not plain", ErrTable)
 		}

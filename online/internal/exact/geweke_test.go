@@ -64,6 +64,17 @@ func meanAndError(trace []float64) (mean, standardError float64) {
 	return mean, sd / math.Sqrt(diagnose.EffectiveSize(trace, 1))
 }
 
+// largestZ returns the name whose gap is the most standard errors, and how many. A NaN wins.
+func largestZ[V float64 | []float64](names map[string]V, compare func(name string) (gap, standardError float64)) (worst string, z float64) {
+	for name := range names {
+		gap, standardError := compare(name)
+		if score := math.Abs(gap) / (standardError + 1e-12); score > z || math.IsNaN(score) {
+			worst, z = name, score
+		}
+	}
+	return worst, z
+}
+
 // geweke compares two ways to draw from the joint law of state and readings: from the prior, and
 // by turns of a sweep and new readings. It returns the statistic that differs most, with its z-score.
 func geweke(spec model.Spec, sweep func(*Sampler), sweeps int) (worst string, z float64) {
@@ -80,14 +91,11 @@ func geweke(spec model.Spec, sweep func(*Sampler), sweeps int) (worst string, z 
 		sweep(s)
 		chain.add(statistics(table, s.State))
 	}
-	for name := range forward {
+	return largestZ(forward, func(name string) (gap, standardError float64) {
 		want, wantError := meanAndError(forward[name])
 		got, gotError := meanAndError(chain[name])
-		if score := math.Abs(got-want) / (math.Hypot(wantError, gotError) + 1e-12); !(score <= z) {
-			worst, z = name, score
-		}
-	}
-	return worst, z
+		return got - want, math.Hypot(wantError, gotError)
+	})
 }
 
 const gewekeSweeps = 12_000
@@ -104,14 +112,19 @@ func TestGeweke(t *testing.T) {
 	}
 }
 
-// A wrong shear or rotation could hide behind the Gibbs steps that follow it, so
+// A wrong stretch, shear or rotation could hide behind the Gibbs steps that follow it, so
 // each is also applied many times over to draws from the joint law, which it must keep.
 func TestMovesKeepTheJointLaw(t *testing.T) {
 	for _, spec := range everySpec() {
-		if spec.Plain || spec.Noise != model.PerRow {
-			continue
+		moves := map[string]func(*Sampler){}
+		switch {
+		case spec.Plain:
+		case spec.Noise == model.PerRow:
+			moves["shear"], moves["rotate"] = (*Sampler).shear, (*Sampler).rotate
+		case spec.Noise == model.Diagonal && spec.Switching == model.AlwaysOn:
+			moves["stretch"] = (*Sampler).stretchNoise
 		}
-		for name, move := range map[string]func(*Sampler){"shear": (*Sampler).shear, "rotate": (*Sampler).rotate} {
+		for name, move := range moves {
 			t.Run(name+","+specName(spec), func(t *testing.T) {
 				t.Parallel()
 				worst, z := drift(spec, move)
@@ -146,13 +159,7 @@ func drift(spec model.Spec, move func(*Sampler)) (worst string, z float64) {
 			changes[name] = append(changes[name], after-before[name])
 		}
 	}
-	for name, change := range changes {
-		mean, standardError := meanAndError(change)
-		if score := math.Abs(mean) / (standardError + 1e-12); !(score <= z) {
-			worst, z = name, score
-		}
-	}
-	return worst, z
+	return largestZ(changes, func(name string) (gap, standardError float64) { return meanAndError(changes[name]) })
 }
 
 func TestGewekeFindsPlantedBugs(t *testing.T) {

@@ -12,15 +12,12 @@ import (
 	"github.com/buffet-io/buffet/online/internal/model"
 )
 
-// largestZ compares the means of traces with what they should be.
-func largestZ(got traces, want map[string]float64) (worst string, z float64) {
-	for name, expected := range want {
-		mean, standardError := meanAndError(got[name])
-		if score := math.Abs(mean-expected) / standardError; !(score <= z) {
-			worst, z = name, score
-		}
-	}
-	return worst, z
+// against compares the means of traces with what they should be.
+func (t traces) against(want map[string]float64) (worst string, z float64) {
+	return largestZ(want, func(name string) (gap, standardError float64) {
+		mean, standardError := meanAndError(t[name])
+		return mean - want[name], standardError
+	})
 }
 
 func indicator(holds bool) float64 {
@@ -42,7 +39,7 @@ func TestWithoutReadingsZFollowsTheIBP(t *testing.T) {
 		spec.Priors.E, spec.Priors.F = sharp, sharp/alpha
 		rng, table := seeded(5), NewTable([][]float64{slices.Repeat([]float64{math.NaN()}, rows)})
 		s, got := New(spec, table, Start(spec, table, []float64{1}, rng), rng), traces{}
-		for i := range 15_000 {
+		for i := range 40_000 {
 			sweep(s)
 			features := float64(len(s.Features))
 			values := map[string]float64{
@@ -59,7 +56,7 @@ func TestWithoutReadingsZFollowsTheIBP(t *testing.T) {
 		}
 		mean, standardError := meanAndError(got["features"])
 		t.Logf("%.2f ± %.2f features; α·H_N is %.2f", mean, standardError, alpha*harmonic)
-		return largestZ(got, map[string]float64{
+		return got.against(map[string]float64{
 			"features": alpha * harmonic, "their variance": alpha * harmonic, "in a row": alpha, "in 1 row": alpha, "in 4 rows": alpha / 4,
 		})
 	}
@@ -155,7 +152,7 @@ func TestTinyCaseMatchesEnumeration(t *testing.T) {
 				}
 			}
 			t.Logf("%s: total variation distance %.4f over %d classes", specName(spec), distance, len(want))
-			return largestZ(got, common)
+			return got.against(common)
 		}
 		worst, z := run((*Sampler).Sweep)
 		require.Less(t, z, zLimit, worst)

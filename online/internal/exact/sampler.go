@@ -53,6 +53,7 @@ var sweep = []func(*Sampler){
 	(*Sampler).drawConcentration,
 	(*Sampler).drawSourcePrecisions,
 	(*Sampler).drawNoise,
+	(*Sampler).stretchNoise,
 	(*Sampler).rescale,
 	(*Sampler).shear,
 	(*Sampler).rotate, // v integrated out, if sources are always on
