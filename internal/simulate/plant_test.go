@@ -1,8 +1,11 @@
 package simulate
 
 import (
+	"context"
+	"io"
 	"math"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -39,4 +42,24 @@ func TestPlantRowsDoNotDependOnBatching(t *testing.T) {
 	require.Equal(t, int64(123), rest.First)
 	require.Equal(t, whole.Times[123:], rest.Times)
 	require.Equal(t, whole.Complete[flow][123:], rest.Complete[flow])
+}
+
+func TestPaceKeepsItsRateAndStops(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		plant, start := NewPlant(PlantConfig{}), time.Now()
+		plant.Skip(5000)
+		next := int64(5000)
+		require.NoError(t, plant.Pace(t.Context(), 5301, 30, func(rows PlantRows) error {
+			require.Equal(t, next, rows.First)
+			next += int64(rows.Rows())
+			return nil
+		}))
+		require.Equal(t, int64(5301), next)
+		require.InDelta(t, 10, time.Since(start).Seconds(), 0.1)
+
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		require.ErrorIs(t, plant.Pace(ctx, 0, 30, func(PlantRows) error { return nil }), context.DeadlineExceeded)
+		require.ErrorIs(t, plant.Pace(t.Context(), 0, 0, func(PlantRows) error { return io.ErrClosedPipe }), io.ErrClosedPipe)
+	})
 }
