@@ -113,6 +113,8 @@ func render(p *plot.Plot, width int, height, left vg.Length) Figure {
 	var text strings.Builder
 	_, _ = canvas.WriteTo(&text) // a Builder never fails
 	_, body, _ := strings.Cut(text.String(), "<svg")
+	// Heat maps are images of one pixel a cell, which must stretch to fill their place.
+	body = strings.ReplaceAll(body, "<image ", `<image preserveAspectRatio="none" `)
 	// The library escapes all text, so names cannot become markup.
 	return Figure{template.HTML("<svg" + body), float64(data.Min.X / full), float64(data.Max.X / full)}
 }
@@ -146,7 +148,7 @@ func (r roundTicks) Ticks(low, high float64) (ticks []plot.Tick) {
 	}
 	first := math.Ceil(low / step)
 	for i := range 3 * r.count {
-		if value := (first+float64(i))*step + 0; value <= high {
+		if value := (first+float64(i))*step; value <= high {
 			ticks = append(ticks, plot.Tick{Value: value, Label: tickLabel(value, step)})
 		}
 	}
@@ -168,7 +170,7 @@ func tickLabel(value, step float64) string {
 	case value == 0:
 		return "0"
 	case step < 1e-5 || math.Abs(value) >= 1e10:
-		return strconv.FormatFloat(value, 'g', 6, 64)
+		return strconv.FormatFloat(value, 'g', max(0, int(math.Log10(math.Abs(value)/step)))+2, 64)
 	case step >= 1:
 		return Count(int64(math.Round(value)))
 	}

@@ -29,9 +29,9 @@ func addLanes(p *plot.Plot, width int, lanes []Lane, columns int, cell func(lane
 		for column := range columns {
 			cells.SetNRGBA(column, i, cell(lane, column))
 		}
-		ticks = append(ticks, plot.Tick{Value: float64(len(lanes)-i) - 0.5, Label: shorten(lane.Label, leftMargin(width)-10)})
+		ticks = append(ticks, plot.Tick{Value: float64(len(lanes)-i) - 0.5, Label: shorten(lane.Label, leftMargin(width)-12)})
 	}
-	p.Y.Min, p.Y.Max, p.Y.Tick.Marker, p.Y.Tick.Length = 0, float64(len(lanes)), plot.ConstantTicks(ticks), 0
+	p.Y.Min, p.Y.Max, p.Y.Tick.Marker = 0, float64(len(lanes)), plot.ConstantTicks(ticks)
 	p.Add(painter(func(c draw.Canvas, _, y func(float64) vg.Length) {
 		c.DrawImage(c.Rectangle, cells)
 		for i := 1; i < len(lanes); i++ {
@@ -76,7 +76,7 @@ func Loadings(width int, lanes []Lane, channels []string) Figure {
 	})
 	var ticks []plot.Tick
 	for i := 0; i < len(channels); i += (len(channels)*(fontSize+3) + room - 1) / room {
-		ticks = append(ticks, plot.Tick{Value: float64(i) + 0.5, Label: shorten(channels[i], 130)})
+		ticks = append(ticks, plot.Tick{Value: float64(i) + 0.5, Label: shorten(channels[i], 150) + "\u00a0"})
 	}
 	p.X.Min, p.X.Max, p.X.Tick.Marker = 0, float64(columns*group), plot.ConstantTicks(ticks)
 	p.X.Tick.Label.Rotation, p.X.Tick.Label.XAlign, p.X.Tick.Label.YAlign = math.Pi/2, draw.XRight, draw.YCenter

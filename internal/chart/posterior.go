@@ -33,7 +33,7 @@ func Bars(width int, label string, bars []Bar) Figure {
 	}
 	setRange(&p.X, low, high)
 	p.X.Tick.Marker = roundTicks{count: max(3, width/150)}
-	p.Y.Min, p.Y.Max, p.Y.Tick.Marker, p.Y.Tick.Length = 0, float64(len(bars)), plot.ConstantTicks(ticks), 0
+	p.Y.Min, p.Y.Max, p.Y.Tick.Marker = 0, float64(len(bars)), plot.ConstantTicks(ticks)
 	addGrid(p)
 	p.Add(painter(func(c draw.Canvas, x, y func(float64) vg.Length) {
 		line := draw.LineStyle{Color: ink, Width: 1.2}
