@@ -39,6 +39,8 @@ type fitChain struct {
 	warm   *exact.State // the state after warm-up, from which the kept sweeps can be run again
 	kept   []*fitDraw
 	hidden []float64 // for each hidden reading, the log of the sum of its densities
+
+	residualCorrelation float64
 }
 
 // fitDraw is a draw with what alignment and diagnostics need beside it.
@@ -95,7 +97,10 @@ func (c *fitChain) run(ctx context.Context) error {
 		return err
 	}
 	c.hidden = slices.Repeat([]float64{math.Inf(-1)}, len(c.table.hidden))
-	return c.sample(ctx, func(_ int, s *exact.Sampler) {
+	return c.sample(ctx, func(draw int, s *exact.Sampler) {
+		if draw == 0 {
+			c.residualCorrelation = s.ResidualCorrelation()
+		}
 		c.kept = append(c.kept, c.record(s))
 		for i, reading := range c.table.hidden {
 			mean, variance := s.Predict(reading.row, reading.column)

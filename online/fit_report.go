@@ -16,9 +16,11 @@ import (
 
 // The limits past which a fit warns. Among thousands of quantities, chance alone takes some R-hats past 1.01.
 const (
-	MaxTrustedRHat = 1.05
-	MinTrustedESS  = 100
+	maxTrustedRHat = 1.05
+	minTrustedESS  = 100
 )
+
+const maxResidualCorrelation = 0.2
 
 func (f *fitting) report(sources []fitSource) FitReport {
 	draws, o := f.allDraws(), f.options
@@ -117,7 +119,7 @@ func (f *fitting) heldOut() *HeldOut {
 	return &HeldOut{Readings: len(densities), LogDensity: mean, StandardError: stat.StdErr(sd, float64(len(densities)))}
 }
 
-// structureWarnings says when the chains hold different numbers of sources, or press against the cap.
+// structureWarnings says why the number of sources may be wrong.
 func (f *fitting) structureWarnings() []string {
 	warnings := []string{}
 	var usual []string
@@ -139,16 +141,23 @@ func (f *fitting) structureWarnings() []string {
 	if capped && f.config.spec().Switching != model.AlwaysOn {
 		warnings = append(warnings, fmt.Sprintf("The sampler reached the limit of %d sources, so the readings may hold more.", f.config.Sources))
 	}
+	// Three standard errors keep a small table's chance correlation from raising this.
+	chance := 3 / math.Sqrt(float64(f.table.rows))
+	if correlation := f.chains[0].residualCorrelation; correlation > max(maxResidualCorrelation, chance) {
+		warnings = append(warnings, fmt.Sprintf("Neighbouring rows are not independent, as the model takes them to be: "+
+			"their residuals have a correlation of %.2f. Expect too many sources and too narrow error bars. "+
+			"Fit rows that are further apart.", correlation))
+	}
 	return warnings
 }
 
 func mixingWarnings(diagnostics []Diagnostic) []string {
 	var disagreeing, scarce int
 	for _, d := range diagnostics {
-		if d.RHat > MaxTrustedRHat {
+		if d.RHat > maxTrustedRHat {
 			disagreeing++
 		}
-		if d.BulkESS < MinTrustedESS {
+		if d.BulkESS < minTrustedESS {
 			scarce++
 		}
 	}
@@ -157,10 +166,10 @@ func mixingWarnings(diagnostics []Diagnostic) []string {
 	case disagreeing > 0:
 		return []string{fmt.Sprintf("The chains disagree: R-hat is above %g for %d of %d quantities, and reaches %.2f for %s. "+
 			"Do not trust the error bars of those. Run longer; if they still disagree, the readings have several explanations "+
-			"that the sampler cannot cross between.", MaxTrustedRHat, disagreeing, len(diagnostics), highest.RHat, highest.Name)}
+			"that the sampler cannot cross between.", maxTrustedRHat, disagreeing, len(diagnostics), highest.RHat, highest.Name)}
 	case scarce > 0:
 		return []string{fmt.Sprintf("The chains agree but are short: %d of %d quantities have fewer than %d effective draws, "+
-			"and %s has %.0f. Run longer.", scarce, len(diagnostics), MinTrustedESS, scarcest.Name, scarcest.BulkESS)}
+			"and %s has %.0f. Run longer.", scarce, len(diagnostics), minTrustedESS, scarcest.Name, scarcest.BulkESS)}
 	}
 	return nil
 }

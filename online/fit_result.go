@@ -33,8 +33,8 @@ type FitReport struct {
 	// Diagnostics covers the whole-model quantities, then each source's activity and
 	// loadings, then each channel's noise and mean.
 	Diagnostics []Diagnostic `json:"diagnostics"`
-	// Warnings says in plain words why the draws should not be trusted yet.
-	// It is empty when the chains agree.
+	// Warnings says in plain words why the draws should not be trusted:
+	// chains that disagree or are too short, or a table that does not suit the model.
 	Warnings []string `json:"warnings"`
 	HeldOut  *HeldOut `json:"held_out,omitempty"` // nil unless [FitOptions.HoldOut] is set
 }

@@ -155,12 +155,15 @@ func TestFitScoresHeldOutReadings(t *testing.T) {
 	require.Less(t, wrong.LogDensity, right.LogDensity-10*right.StandardError)
 }
 
-func TestFitSaysWhenChainsDisagree(t *testing.T) {
+func TestFitSaysWhenNotToTrustIt(t *testing.T) {
 	feed := simulate.Planted(simulate.Recipe{Seed: 1, Rows: 300, Channels: 30, Sources: 8})
 	warnings := mustFit(t, online.Config{}, feed, online.FitOptions{WarmUp: 1, Draws: 10}).Report.Warnings
 	require.Contains(t, strings.Join(warnings, " "), "The chains disagree")
 	warnings = mustFit(t, online.Config{Sources: 2}, feed, tinyFit).Report.Warnings
 	require.Contains(t, strings.Join(warnings, " "), "reached the limit of 2 sources")
+	require.NotContains(t, strings.Join(warnings, " "), "not independent")
+	slow := simulate.Planted(simulate.Recipe{Seed: 1, Rows: 300, Channels: 12, Sources: 2, Slow: true})
+	require.Contains(t, strings.Join(mustFit(t, online.Config{}, slow, tinyFit).Report.Warnings, " "), "not independent")
 }
 
 func TestFitRepeatsOnAnyNumberOfThreads(t *testing.T) {

@@ -41,3 +41,19 @@ func (s *Sampler) MeanNoise() []float64 {
 	}
 	return floats.ScaleTo(make([]float64, s.table.Channels), sum/rows, s.ChannelNoise)
 }
+
+// ResidualCorrelation is the correlation between the residuals of neighbouring
+// rows, in units of the noise. The model takes it to be 0.
+func (s *Sampler) ResidualCorrelation() float64 {
+	var products, squares float64
+	for n := 1; n < s.table.Rows; n++ {
+		weighted := s.weighted(s.residual(n))
+		s.table.clearMissing(n-1, weighted)
+		products += floats.Dot(weighted, s.residual(n-1)) / math.Sqrt(s.RowNoise[n]*s.RowNoise[n-1])
+		squares += floats.Dot(weighted, s.residual(n)) / s.RowNoise[n]
+	}
+	if squares == 0 {
+		return 0
+	}
+	return products / squares
+}

@@ -42,8 +42,9 @@ func TestWithoutReadingsZFollowsTheIBP(t *testing.T) {
 		for i := range 40_000 {
 			sweep(s)
 			features := float64(len(s.Features))
+			excess := features - alpha*harmonic
 			values := map[string]float64{
-				"features": features, "their variance": math.Pow(features-alpha*harmonic, 2), "in a row": 0, "in 1 row": 0, "in 4 rows": 0,
+				"features": features, "their variance": excess * excess, "in a row": 0, "in 1 row": 0, "in 4 rows": 0,
 			}
 			for _, f := range s.Features {
 				values["in a row"] += indicator(f.X[0] != 0)
@@ -62,7 +63,7 @@ func TestWithoutReadingsZFollowsTheIBP(t *testing.T) {
 	}
 	worst, z := run((*Sampler).Sweep)
 	require.Less(t, z, zLimit, worst)
-_, z = run(tooManyBirths.sweep())
+	_, z = run(tooManyBirths.sweep())
 	require.Greater(t, z, zLimit, "the planted bug went unnoticed")
 }
 
