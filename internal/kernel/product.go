@@ -1,0 +1,61 @@
+package kernel
+
+// Mul sets c = a·b. Every sum runs over the inner index in order.
+func Mul(c, a, b Matrix) { mul(&c, &a, &b, false, 0) }
+
+// MulAdd sets c += a·b.
+func MulAdd(c, a, b Matrix) { mul(&c, &a, &b, false, 1) }
+
+// TransMul sets c = aᵀ·b.
+func TransMul(c, a, b Matrix) { mul(&c, &a, &b, true, 0) }
+
+// TransMulAdd sets c += aᵀ·b. Adding rows in several calls gives the same bits as in one.
+func TransMulAdd(c, a, b Matrix) { mul(&c, &a, &b, true, 1) }
+
+func mul(c, a, b *Matrix, transposed bool, keep int) {
+	rows, inner, rowStep, colStep := a.Rows, a.Cols, a.Stride, 1
+	if transposed {
+		rows, inner, rowStep, colStep = inner, rows, colStep, rowStep
+	}
+	must(rows == c.Rows && inner == b.Rows && b.Cols == c.Cols &&
+		c.covers(rows, c.Cols) && b.covers(inner, c.Cols) && (a.Rows == 0 || (a.Rows-1)*a.Stride+a.Cols <= len(a.Data)))
+	product(*c, *a, rowStep, colStep, *b, keep)
+}
+
+func productPlain(c, a Matrix, rowStep, colStep int, b Matrix, keep int) {
+	for i := range c.Rows {
+		sums := c.Padded(i)
+		if keep == 0 {
+			clear(sums)
+		}
+		for p := range b.Rows {
+			x := a.Data[i*rowStep+p*colStep]
+			for j, y := range b.Padded(p)[:len(sums)] {
+				sums[j] = FMA(x, y, sums[j])
+			}
+		}
+	}
+}
+
+// Downdate sets dst = whole − Σ h_dᵀh_d, over the listed rows d of h. dst and whole
+// are K×K without padding, for K = h.Cols, and each has [Lanes] spare values after that.
+func Downdate(dst, whole []float32, h Matrix, without []int32) {
+	must(min(len(dst), len(whole)) >= h.Cols*h.Cols+Lanes && h.covers(h.Rows, h.Cols))
+	for _, d := range without {
+		must(uint(d) < uint(h.Rows))
+	}
+	downdate(dst, whole, h, without)
+}
+
+func downdatePlain(dst, whole []float32, h Matrix, without []int32) {
+	k := h.Cols
+	copy(dst[:k*k], whole)
+	for _, d := range without {
+		row := h.Row(int(d))
+		for i, x := range row {
+			for j, y := range row {
+				dst[i*k+j] = FMA(-x, y, dst[i*k+j])
+			}
+		}
+	}
+}
