@@ -1,7 +1,6 @@
 package online
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -46,24 +45,39 @@ func (f *fitting) align() []fitSource {
 	if len(sources) == 0 {
 		return nil
 	}
-	sources = a.average(a.reference(sources))
+	// The pivot is one noisy draw, so the mean of a first pass is a better reference.
+	reference := a.reference(a.average(a.reference(sources)))
 	if rotates {
-		sources = a.average(diagnose.PrincipalAxes(a.reference(sources)))
-	} else {
-		sources = a.average(a.reference(sources))
+		reference = diagnose.PrincipalAxes(reference)
 	}
-	slices.SortStableFunc(sources, func(a, b fitSource) int { return cmp.Compare(b.explained, a.explained) })
-	// The last pass only reorders and flips, so that the draws are those that were averaged.
-	for _, source := range sources {
-		if -floats.Min(source.loading) > floats.Max(source.loading) {
-			floats.Scale(-1, source.loading)
+	sources, ranking := ranked(a.average(reference))
+	for _, draw := range a.draws {
+		if draw.transform != nil {
+			var transform mat.Dense
+			transform.Mul(ranking, draw.transform)
+			draw.transform = &transform
+			draw.rewrite()
 		}
 	}
-	sources = a.average(a.reference(sources))
-	for _, draw := range a.draws {
-		draw.rewrite()
-	}
 	return sources
+}
+
+// ranked sorts sources by variance explained and makes each one's largest
+// loading positive. It also returns the matrix that does the same.
+func ranked(sources []fitSource) ([]fitSource, *mat.Dense) {
+	keys, order := make([]float64, len(sources)), make([]int, len(sources))
+	for i, source := range sources {
+		keys[i] = -source.explained
+	}
+	floats.ArgsortStable(keys, order)
+	sorted, ranking := make([]fitSource, len(sources)), mat.NewDense(len(sources), len(sources), nil)
+	for place, i := range order {
+		sorted[place] = sources[i]
+		sign := math.Copysign(1, floats.Max(sources[i].loading)+floats.Min(sources[i].loading))
+		floats.Scale(sign, sorted[place].loading)
+		ranking.Set(place, i, sign)
+	}
+	return sorted, ranking
 }
 
 // pivot returns the sources of the most probable draw among those with the median number of them.
@@ -92,7 +106,7 @@ func (a alignment) reference(sources []fitSource) *mat.Dense {
 	return reference
 }
 
-// average aligns every draw to the reference, and returns the mean of each source that some draw has.
+// average aligns every draw to the reference, and returns each source's mean over the draws that have it.
 func (a alignment) average(reference *mat.Dense) []fitSource {
 	count, channels := reference.Dims()
 	sums, present, activity := mat.NewDense(count, channels, nil), make([]float64, count), make([]float64, count)
@@ -144,9 +158,6 @@ func (d *fitDraw) loading(k int) []float64 {
 // rewrite puts the draw's sources first, by id and with their signs. Under a
 // rotation every feature is a source, and each keeps the λ of its place.
 func (d *fitDraw) rewrite() {
-	if d.transform == nil {
-		return
-	}
 	sources, features := d.transform.Dims()
 	var order, ids []int
 	g := mat.NewDense(features, len(d.Psi), nil)
