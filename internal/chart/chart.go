@@ -148,7 +148,7 @@ func (r roundTicks) Ticks(low, high float64) (ticks []plot.Tick) {
 	}
 	first := math.Ceil(low / step)
 	for i := range 3 * r.count {
-		if value := (first+float64(i))*step; value <= high {
+		if value := (first + float64(i)) * step; value <= high {
 			ticks = append(ticks, plot.Tick{Value: value, Label: tickLabel(value, step)})
 		}
 	}

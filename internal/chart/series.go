@@ -2,6 +2,7 @@ package chart
 
 import (
 	"image/color"
+	"iter"
 	"math"
 	"slices"
 
@@ -19,15 +20,14 @@ func (r Rows) band(bins []store.Bin, fill, edge color.Color) painter {
 			return max(c.Min.Y, min(c.Max.Y, y(max(-drawable, min(value, drawable)))))
 		}
 		style := draw.LineStyle{Color: edge, Width: 1.1}
-		for start, end := 0, 0; start < len(bins); start = end + 1 {
+		for start, end := range runs(bins) {
 			var upper, lower []vg.Point
-			for end = start; end < len(bins) && bins[end].Count > 0; end++ {
-				middle := x(float64(r.Times.From) + (float64(end)+0.5)*float64(r.Times.Step))
-				upper = append(upper, vg.Point{X: middle, Y: level(bins[end].Max)})
-				lower = append(lower, vg.Point{X: middle, Y: level(bins[end].Min)})
+			for i := start; i < end; i++ {
+				middle := x(float64(r.Times.From) + (float64(i)+0.5)*float64(r.Times.Step))
+				upper = append(upper, vg.Point{X: middle, Y: level(bins[i].Max)})
+				lower = append(lower, vg.Point{X: middle, Y: level(bins[i].Min)})
 			}
 			switch {
-			case len(upper) == 0:
 			case len(upper) == 1:
 				c.FillPolygon(edge, box(lower[0].X-1.2, lower[0].Y-1.2, upper[0].X+1.2, upper[0].Y+1.2))
 			case slices.Equal(upper, lower):
@@ -46,13 +46,24 @@ func (r Rows) band(bins []store.Bin, fill, edge color.Color) painter {
 func (r Rows) shade(inAlarm []store.Bin) painter {
 	return func(c draw.Canvas, x, _ func(float64) vg.Length) {
 		edge := func(bin int) vg.Length { return x(float64(r.Times.From + int64(bin)*r.Times.Step)) }
-		for start, end := 0, 0; start < len(inAlarm); start = end + 1 {
-			for end = start; end < len(inAlarm) && inAlarm[end].Count > 0; {
-				end++
+		for start, end := range runs(inAlarm) {
+			c.FillPolygon(tint(vermilion, 0.16), box(edge(start), c.Min.Y, max(edge(end), edge(start)+2), c.Max.Y))
+		}
+	}
+}
+
+// runs yields the start and end of each run of bins that hold values.
+func runs(bins []store.Bin) iter.Seq2[int, int] {
+	return func(yield func(start, end int) bool) {
+		start := 0
+		for end := range len(bins) + 1 {
+			if end < len(bins) && bins[end].Count > 0 {
+				continue
 			}
-			if end > start {
-				c.FillPolygon(tint(vermilion, 0.16), box(edge(start), c.Min.Y, max(edge(end), edge(start)+2), c.Max.Y))
+			if end > start && !yield(start, end) {
+				return
 			}
+			start = end + 1
 		}
 	}
 }

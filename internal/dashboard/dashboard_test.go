@@ -116,7 +116,7 @@ func TestLabelsAreChecked(t *testing.T) {
 		`{"alarm_row":405,"name":" leak ","fault":true}`: 200,
 		`{"source":1,"name":" "}`:                        400,
 		`{"name":"load"}`:                                400,
-		`{"source":1,"nmae":"load"}`:                     400,
+		`{"source":1,"title":"load"}`:                    400,
 		`{"source":9,"name":"load"}`:                     404,
 		`{"alarm_row":410,"name":"load"}`:                404,
 	} {

@@ -61,7 +61,7 @@ func TestCSV(t *testing.T) {
 
 func TestCSVTextIsNeverAFormula(t *testing.T) {
 	for name, want := range map[string]string{
-		"=1+1": "'=1+1", "+a": "'+a", "-a": "'-a", "@a": "'@a", " =a": " '=a", "\t=a": "\"\t'=a\"",
+		"=1+1": "'=1+1", "+a": "'+a", "-a": "'-a", "@a": "'@a", "a; =b": `"a; '=b"`, "\t=a": "\"\t'=a\"",
 		"a;=b": `"a;'=b"`, "a\n=b": "\"a\n'=b\"", `"=a"`: `"""'=a"""`, "a-b=c": "a-b=c", "a,b": `"a,b"`,
 	} {
 		text, err := csvOf(frame.Frame{{Name: name, Kind: frame.Text, Texts: []string{name}}})

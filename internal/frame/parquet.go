@@ -19,7 +19,7 @@ func groupRows(layout Frame) int { return max(1, (32<<20)/8/len(layout)/strideRo
 var pageBuffers = parquet.NewChunkBufferPool(64 << 10)
 
 type parquetWriter struct {
-	file      *parquet.Writer
+	file      *parquet.GenericWriter[any] // the columns are known only at run time
 	columns   []*parquetColumn
 	scratch   scratch
 	groupRows int
@@ -50,7 +50,7 @@ func newParquetWriter(out io.Writer, layout Frame, option parquet.WriterOption) 
 		w.columns, root.Group[c.Name] = append(w.columns, column), node
 		root.fields = append(root.fields, parquet.Group{c.Name: node}.Fields()...)
 	}
-	w.file = parquet.NewWriter(out, parquet.NewSchema("buffet", root), option,
+	w.file = parquet.NewGenericWriter[any](out, parquet.NewSchema("buffet", root), option,
 		parquet.ColumnPageBuffers(pageBuffers), parquet.PageBufferSize(32*pageRows), parquet.WriteBufferSize(256<<10))
 	return w
 }

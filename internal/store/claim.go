@@ -193,6 +193,12 @@ func (c *claim) timeAt(ctx context.Context, row int64) (Time, error) {
 	case row >= span.From:
 		return Time(c.buffer.Times[row-span.From]), nil
 	}
+	// A view would read all of the recent rows to find this one.
+	recent, err := first(ctx, c.store.db, scanChunk,
+		`SELECT content FROM recent_rows WHERE feed = $1 AND first_row <= $2 ORDER BY first_row DESC LIMIT 1`, c.feed.Name, row)
+	if err == nil && row < recent.Span().To {
+		return Time(recent.Times[row-recent.First]), nil
+	}
 	view, err := c.store.View(ctx, c.feed.Name)
 	if err != nil {
 		return NoTime, err

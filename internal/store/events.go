@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"errors"
 
 	"github.com/buffet-io/buffet/online"
 )
@@ -154,7 +153,10 @@ func scanAlarm(rows *sql.Rows, a *Alarm) error {
 	if a.Open, a.End = !end.Valid, max(a.End, a.Start+1); end.Valid {
 		a.End = end.Int64
 	}
-	return errors.Join(err, json.Unmarshal(blame, &a.Blame))
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(blame, &a.Blame)
 }
 
 // Alarms returns the latest alarms that overlap span, up to limit, newest first.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"time"
 
@@ -164,7 +163,10 @@ func scanDraw(rows *sql.Rows, d *ChainDraw) error {
 		content sql.RawBytes
 		stored  storedDraw
 	)
-	if err := errors.Join(rows.Scan(&d.Chain, &d.Number, &content), decodeCBOR(content, &stored)); err != nil {
+	if err := rows.Scan(&d.Chain, &d.Number, &content); err != nil {
+		return err
+	}
+	if err := decodeCBOR(content, &stored); err != nil {
 		return err
 	}
 	if d.Draw = stored.Draw; len(stored.G) > 0 {

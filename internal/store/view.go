@@ -37,11 +37,8 @@ func (s *Store) View(ctx context.Context, feed string) (*View, error) {
 func recentRows(ctx context.Context, db querier, feed string, end int64) (Chunk, error) {
 	var recent Chunk
 	err := each(ctx, db, func(rows *sql.Rows) error {
-		var (
-			content sql.RawBytes
-			next    Chunk
-		)
-		if err := errors.Join(rows.Scan(&content), decodeCBOR(content, &next)); err != nil {
+		var next Chunk
+		if err := scanChunk(rows, &next); err != nil {
 			return err
 		}
 		recent.extend(&next)
@@ -49,6 +46,14 @@ func recentRows(ctx context.Context, db querier, feed string, end int64) (Chunk,
 	}, `SELECT content FROM recent_rows WHERE feed = $1 AND first_row < $2 ORDER BY first_row`, feed, end)
 	recent.First = end - int64(len(recent.Times))
 	return recent, err
+}
+
+func scanChunk(rows *sql.Rows, c *Chunk) error {
+	var content sql.RawBytes
+	if err := rows.Scan(&content); err != nil {
+		return err
+	}
+	return decodeCBOR(content, c)
 }
 
 // FirstKept returns the first row that has not been thinned away.
