@@ -89,7 +89,7 @@ func Write(ctx context.Context, out io.Writer, results *store.Store, feed, what 
 		return errors.Join(err, lines.Flush())
 	}
 	table := tabulars[what](source{results, view})
-	writer, err := newWriter(out, table.frame, format)
+	writer, err := NewWriter(out, table.frame, format)
 	if err != nil {
 		return fmt.Errorf("export %s: %w", what, err)
 	}
@@ -99,7 +99,8 @@ func Write(ctx context.Context, out io.Writer, results *store.Store, feed, what 
 	return writer.Close()
 }
 
-func newWriter(out io.Writer, layout frame.Frame, format Format) (frame.Writer, error) {
+// NewWriter returns a writer of tables in a format.
+func NewWriter(out io.Writer, layout frame.Frame, format Format) (frame.Writer, error) {
 	file, isFile := out.(io.WriteSeeker)
 	switch {
 	case format == Default || format == CSV:
