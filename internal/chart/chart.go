@@ -69,11 +69,11 @@ func newPlot(xLabel, yLabel string) *plot.Plot {
 	for _, axis := range []*plot.Axis{&p.X, &p.Y} {
 		axis.Label.TextStyle.Font, axis.Tick.Label.Font = sans, sans
 		axis.Label.TextStyle.Color, axis.Tick.Label.Color = ink, ink
-		axis.Color, axis.Tick.Color = rule, rule
+		axis.Color, axis.Tick.Color, axis.Width, axis.Tick.Width = rule, rule, 1, 1
 		axis.Padding, axis.Label.Padding, axis.Tick.Length = 0, 5, 4
 		axis.Tick.Marker = roundTicks{count: 4}
 	}
-	p.Legend.TextStyle.Font, p.Legend.TextStyle.Color = sans, ink
+	p.Legend.TextStyle.Font, p.Legend.TextStyle.Color, p.Legend.Padding = sans, ink, 4
 	return p
 }
 

@@ -4,6 +4,7 @@ import (
 	"image"
 	"image/color"
 	"math"
+	"slices"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/vg"
@@ -41,9 +42,22 @@ func addLanes(p *plot.Plot, width int, lanes []Lane, columns int, cell func(lane
 	return vg.Length(len(lanes) * max(14, min(22, 320/len(lanes))))
 }
 
-// Activity draws which sources were on when. The more of a bin's rows a source is on in, the darker.
+// Activity draws which sources were on when. A bin is darker the more of its rows a source is on
+// in, and the stronger it is then, so that a source that is always on still shows its course.
 func (r Rows) Activity(lanes []Lane, activations store.Outline) Figure {
-	p := r.plot("")
+	p, strong := r.plot(""), map[int]float64{}
+	size := func(bin store.Bin) float64 { return max(-bin.Min, bin.Max, 1/drawable) }
+	for id, bins := range activations.Items {
+		var sizes []float64
+		for _, bin := range bins {
+			if bin.Count > 0 {
+				sizes = append(sizes, size(bin))
+			}
+		}
+		if slices.Sort(sizes); len(sizes) > 0 {
+			strong[id] = sizes[len(sizes)*9/10]
+		}
+	}
 	height := addLanes(p, r.Width, lanes, int(r.Times.Rows()/r.Times.Step), func(lane Lane, column int) color.NRGBA {
 		bins, hue := activations.Items[lane.ID], blue
 		if bins == nil || bins[column].Count == 0 {
@@ -52,7 +66,8 @@ func (r Rows) Activity(lanes []Lane, activations store.Outline) Figure {
 		if lane.Fault {
 			hue = vermilion
 		}
-		return tint(hue, 0.2+0.8*float64(bins[column].Count)/float64(r.Times.Step))
+		share := float64(bins[column].Count) / float64(r.Times.Step)
+		return tint(hue, 0.15+0.85*share*min(1, size(bins[column])/strong[lane.ID]))
 	})
 	return r.render(p, height)
 }

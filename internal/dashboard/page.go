@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"html/template"
 	"net/url"
+	"slices"
 
 	"github.com/buffet-io/buffet/internal/chart"
 	"github.com/buffet-io/buffet/internal/store"
@@ -125,6 +126,11 @@ func (c common) Presets() []preset {
 
 // Thinned reports whether some of the span is kept only as outlines.
 func (c common) Thinned() bool { return c.Span.From < c.firstKept }
+
+// AnyFault reports whether any source is marked as a fault.
+func (c common) AnyFault() bool {
+	return slices.ContainsFunc(c.model.Sources, func(source store.SourceJSON) bool { return source.Fault })
+}
 
 // ModelChannel returns a channel's name.
 func (c common) ModelChannel(number int) string { return c.model.Channels[number].Name }
