@@ -1,0 +1,179 @@
+package fill
+
+import "github.com/buffet-io/buffet/internal/kernel"
+
+// unknown is one value to be found in the current row.
+type unknown struct {
+	line
+	channel int
+	// The correction to Alone once all the row's unknowns agree, and the factor
+	// by which their being unknown too raises its error variance.
+	correction, inflation float32
+}
+
+// partRow is a group's part of one row.
+type partRow struct {
+	readings []float32 // padded; at a gap, what the sources expect
+	filled   []float32 // the same, with a guess and then a fill at each unknown
+	unseen   channelSet
+	unknowns []unknown // in any order
+	blind    bool      // too little was read for other channels to help
+}
+
+// fillRow returns the group's part of a row with its gaps filled, and writes their estimates.
+func (g *group) fillRow(r *run, row int, readings []float32, mark mark, desk *desk) []float32 {
+	p := partRow{readings: readings, filled: desk.row[:len(readings)], unknowns: desk.unknowns[:0]}
+	copy(p.filled, readings)
+	unseen := mark.gaps
+	for d := range mark.wild.all {
+		if g.doubts(d, readings[d]) {
+			unseen |= 1 << d
+		}
+	}
+	if unseen == 0 {
+		return g.finishRow(r, row, &p)
+	}
+	for d := range unseen.all {
+		g.guess(&p, d)
+	}
+	p.blind = g.Wide && r.survey.hidden(r.marks.gapsIn(row)) > 0.25
+	stretch := float32(1)
+	if len(p.unknowns) > 1 {
+		stretch = *g.stretch(&p)
+	}
+	inLesson := r.inWindow(row) >= leadRows && r.rows.Learn
+	if inLesson && g.ready() {
+		g.probe(p, int((r.rows.First+int64(row))%int64(len(g.Channels))), desk)
+	}
+	g.reconcile(&p, desk)
+
+	estimates := r.estimates[mark.firstGap:]
+	for i := range p.unknowns {
+		d := p.unknowns[i].channel
+		value, reach := g.settle(&p.unknowns[i], stretch)
+		p.filled[d] = value
+		if inLesson {
+			g.Doubt[d] += float32(float32(reach*reach) * (1 / (normal95 * normal95)))
+		}
+		switch gap := &g.Gaps[d]; {
+		case !mark.gaps.has(d):
+			if gap.Doubted++; gap.Doubted > 1 {
+				gap.Offset = readings[d] - value
+			}
+		case g.ready():
+			estimates[0], estimates = around(value+gap.Offset, reach), estimates[1:]
+		}
+	}
+	return g.finishRow(r, row, &p)
+}
+
+func (g *group) finishRow(r *run, row int, p *partRow) []float32 {
+	g.Open = p.unseen
+	if at := r.inWindow(row); at >= 0 {
+		copy(columnsOf(r.window.Values, g.Index).Row(at), p.filled)
+		r.window.Unseen[g.Index][at] = p.unseen
+	}
+	return p.filled
+}
+
+// doubts reports whether to treat as missing a reading that the sources found wild. Most such
+// readings are real, so it must be a sudden jump, or stay far outside all that the channel
+// has ever read. Even that is believed in the end.
+func (g *group) doubts(d int, reading float32) bool {
+	const jump, patience = 8, 256
+	c, doubted := &g.Channels[d], int32(0)
+	if g.Open.has(d) {
+		doubted = g.Gaps[d].Doubted
+	}
+	if span := c.High - c.Low; c.Lessons > 0 && (reading < c.Low-span || reading > c.High+span) {
+		return doubted < patience
+	}
+	step := kernel.Abs(reading - g.Trail.Row(kernel.Latest)[d])
+	return !g.Open.has(d) && step > jump*(g.Trail.Row(kernel.Unrest)[d]+c.unrestFloor())
+}
+
+// guess makes a channel one of the row's unknowns, with a first guess from the past alone.
+func (g *group) guess(p *partRow, d int) {
+	if !g.Open.has(d) {
+		g.open(d)
+	}
+	p.unknowns = p.unknowns[:len(p.unknowns)+1]
+	u := &p.unknowns[len(p.unknowns)-1]
+	g.age(&u.line, d)
+	u.channel, p.filled[d] = d, u.Alone
+	p.unseen |= 1 << d
+}
+
+func (g *group) stretch(p *partRow) *float32 {
+	return &g.Stretch[(len(p.unknowns)-1)*len(g.Stretch)/len(g.Channels)]
+}
+
+// probe hides one more reading, fills it, and adjusts Stretch by whether the interval held it.
+// A lesson cannot see all that several gaps at once cost, since its rows were filled in
+// with the very readings that it then pretends not to know.
+func (g *group) probe(p partRow, d int, desk *desk) {
+	if p.unseen.has(d) || g.Wide || len(p.unknowns)+1 == len(g.Channels) {
+		return
+	}
+	saved := g.Gaps[d]
+	g.guess(&p, d)
+	g.reconcile(&p, desk)
+	stretch := g.stretch(&p)
+	value, reach := g.settle(&p.unknowns[len(p.unknowns)-1], *stretch)
+	step := float32(-0.1)
+	if e := around(value, reach); p.readings[d] < e.Low || p.readings[d] > e.High {
+		step++
+	}
+	*stretch = min(max(*stretch*(1+float32(0.03*step)), 0.5), 4)
+	g.Gaps[d], p.filled[d] = saved, p.readings[d]
+}
+
+// reconcile solves for the unknowns together, since each is among the others' peers. With C
+// their coefficients on their peers and W the peers' weights among them, the corrections
+// solve (I − CW)δ = what each line gives for the first guesses, less its own guess.
+func (g *group) reconcile(p *partRow, desk *desk) {
+	unknowns, n := p.unknowns, len(p.unknowns)
+	if p.blind || n == len(g.Channels) && !g.Wide {
+		for i := range unknowns {
+			unknowns[i].correction, unknowns[i].inflation = 0, 1/tiny
+		}
+		return
+	}
+	kernel.RowDots(desk.dots[:], &g.Peers.Weights, uint64(p.unseen), p.filled)
+	for i := range unknowns {
+		u := &unknowns[i]
+		peers := desk.dots[(p.unseen & (1<<u.channel - 1)).count()]
+		u.correction = u.Base - u.Alone + float32(u.Peers*peers) + float32(u.Sources*p.readings[u.channel])
+		u.inflation = 1
+	}
+	if n == 1 {
+		return
+	}
+	desk.reset(n + 1)
+	system := desk.matrix(n)
+	clear(system.Data)
+	for i := range unknowns {
+		u := &unknowns[i]
+		weights, equation := g.Peers.Weights.Row(u.channel), system.Row(i)
+		for j := range unknowns {
+			equation[j] = -u.Peers * weights[unknowns[j].channel]
+		}
+		equation[i], equation[n] = 1, u.correction
+	}
+	kernel.Invert(system.Data, n, system.Stride)
+	for i := range unknowns {
+		solved := system.Row(i)
+		unknowns[i].correction, unknowns[i].inflation = solved[n], kernel.Max(solved[i], 1)
+	}
+}
+
+// settle returns an unknown's fill and half the width of its interval. As other gaps take
+// away what its peers could have told, both move towards those from the past alone.
+func (g *group) settle(u *unknown, stretch float32) (value, reach float32) {
+	helped, alone := float32(u.Reach*u.Reach), float32(u.AloneReach*u.AloneReach)
+	worth := kernel.Max(alone-helped, 0)
+	lost := kernel.Min(float32(kernel.Max(helped, 2*float32(worth*g.Peers.Unexplained[u.channel]))*(u.inflation-1)), worth)
+	share := lost / (worth + tiny*tiny)
+	value = g.Channels[u.channel].confine(u.Alone+float32((1-float32(share*share/2))*u.correction), g.Gaps[u.channel].Value)
+	return value, kernel.Min(stretch*kernel.Sqrt(helped+lost), kernel.Max(u.Reach*stretch, u.AloneReach))
+}
