@@ -1,10 +1,19 @@
 // Package watch scores rows, raises alarms and names the channels to blame.
+//
+// Every reading gets a prediction error, made before the row is learned from: the
+// sources' residual while rows are independent, or that of a [regression] once the
+// feed shows memory. Each channel's errors are tested for a spike, a drift and a
+// wider spread ([scales]), and all channels' together for their [energy]. A row's
+// score is the largest of these as a share of its limit, so 1 is the alarm level.
+// Odd rows make an [episode], which is not learned from until it has lasted so long
+// that it is taken for a [shift].
+//
+// The model and the limits change only at ticks, which fall on fixed row counts.
+// That makes results independent of how rows are cut into blocks.
 package watch
 
 import (
-	"errors"
-	"math"
-
+	"github.com/buffet-io/buffet/internal/kernel"
 	"github.com/buffet-io/buffet/online/internal/block"
 )
 
@@ -15,57 +24,140 @@ type Settings struct {
 	HalfLife     float64 // rows; may be +Inf
 }
 
+const (
+	tickRows     = 16
+	longTickRows = 64   // for independent rows, once many have been learned
+	settledRows  = 1024 // how many that takes
+)
+
 // Monitor watches one feed. Its exported fields are its whole state.
 type Monitor struct {
 	Settings Settings
-	OddRows  int
-	Start    int64
+	Rows     int64
+	Last     kernel.Matrix // the previous row
+	Primer   *primer       // set while a span is being collected
+	Memory   *regression   // nil while rows look independent
+	Rests    rests
+	Scales   scales
+	Energy   energy
+	Margins  margins
+	Surge    float64 // how much past surges widen the limit on activations
+	Period   period
+	Learned  float64 // rows learned from, less those forgotten
+	Learning bool    // whether the last row was to be learned from
+	Episode  episode
+	Shift    shift
+	Past     archive
+
+	run    run
+	errors kernel.Matrix
+	sifter kernel.Sifter
+	finder kernel.Finder
+	limit  []float32
 }
 
 // New returns a monitor that has seen no rows.
-func New(settings Settings) *Monitor { return &Monitor{Settings: settings} }
+func New(settings Settings) *Monitor {
+	return &Monitor{Settings: settings, Primer: &primer{}, Margins: margins{1, 1, 1, 1, 1}, Surge: 1}
+}
 
 // Observe takes in the next rows, and appends to out a score, a flag and a top
 // channel for each. Rows before [block.WarmUp] get none.
 func (m *Monitor) Observe(rows *block.Rows, out *Output) {
-	limit := float32(math.Sqrt2 * math.Erfcinv(m.Settings.AlarmRate/float64(rows.Values.Cols)))
-	for i := range rows.Values.Rows {
-		row := rows.First + int64(i)
-		if row < block.WarmUp {
-			continue
-		}
-		score, top := float32(0), 0
-		for d, residual := range rows.Residuals.Row(i) {
-			if z := max(residual, -residual) / rows.NoiseSD[d]; z > score {
-				score, top = z, d
-			}
-		}
-		if score > limit {
-			m.OddRows++
-		} else {
-			if m.OddRows >= m.Settings.MinAlarmRows {
-				out.Events = append(out.Events, Event{Row: row, Kind: AlarmEnded, Start: m.Start})
-			}
-			m.OddRows = 0
-		}
-		if m.OddRows == m.Settings.MinAlarmRows {
-			m.Start = row
-			value := rows.Values.Row(i)[top]
-			blame := []Blame{{int32(top), value, value - rows.Residuals.Row(i)[top]}}
-			out.Events = append(out.Events, Event{Row: row, Kind: AlarmStarted, Score: float64(score), Blame: blame})
-		}
-		out.Score = append(out.Score, score)
-		out.Alarm = append(out.Alarm, m.OddRows >= m.Settings.MinAlarmRows)
-		out.TopChannel = append(out.TopChannel, int32(top))
+	m.grow(rows.Values.Cols)
+	if !rows.Learn && rows.First >= block.WarmUp {
+		m.Primer = nil
+	}
+	if rows.First >= block.WarmUp {
+		m.pass(rows, out)
+	}
+	if m.Primer != nil {
+		m.Primer.add(rows, 0, rows.Values.Rows)
+	}
+	if m.Rows = rows.First + int64(rows.Values.Rows); m.Rows%block.Span == 0 {
+		m.endSpan(m.Rows, rows.NoiseSD)
 	}
 }
 
-// ErrNoAlarm says that no remembered alarm covers a row.
-var ErrNoAlarm = errors.New("no remembered alarm covers that row")
+func (m *Monitor) grow(channels int) {
+	added := channels - m.Last.Cols
+	if added == 0 {
+		return
+	}
+	m.Last = m.Last.Resized(1, channels)
+	m.Rests.Channels = append(m.Rests.Channels, make([]rest, added)...)
+	m.Scales.grow(channels, m.Period.Rows)
+	m.Shift.grow(channels)
+	m.Episode.grow(channels)
+	if m.Memory != nil {
+		m.Memory.grow(channels)
+	}
+}
 
-// Name names the alarm that covers a row, and returns its first row. Later alarms
-// that look like it carry the name; if it is a fault, its return is an alarm in itself.
-// After an error the monitor is as it was.
-func (m *Monitor) Name(_ int64, _ string, _ bool) (start int64, err error) {
-	return 0, ErrNoAlarm
+// endSpan uses a span that has been collected, or now and then starts to collect
+// one: a feed may gain memory at any time.
+func (m *Monitor) endSpan(end int64, noiseSD []float32) {
+	const rarest = 1 << 15
+	p := m.Primer
+	m.Primer = nil
+	switch {
+	case p == nil:
+		if m.Memory == nil && (end&(end-1) == 0 || end%rarest == 0) {
+			m.Primer = &primer{}
+		}
+	case p.hasMemory():
+		m.prime(p.rows(end-block.Span, noiseSD), &regression{})
+	case end == block.WarmUp:
+		m.prime(p.rows(0, noiseSD), nil)
+	}
+}
+
+// prime starts the errors' scales and limits afresh, and learns from the given rows.
+func (m *Monitor) prime(rows *block.Rows, memory *regression) {
+	m.Memory, m.Scales, m.Energy, m.Period, m.Learned = memory, scales{}, energy{}, period{}, 0
+	m.Shift = shift{}
+	m.Scales.grow(m.Last.Cols, 0)
+	m.Shift.grow(m.Last.Cols)
+	if memory != nil {
+		memory.grow(m.Last.Cols)
+	}
+	copy(m.Last.Data, rows.Values.Row(0))
+	m.pass(rows, nil)
+}
+
+// pass takes a block through the monitor, tick by tick. Without out it only learns.
+func (m *Monitor) pass(rows *block.Rows, out *Output) {
+	r := &m.run
+	r.priming, r.channels, r.noiseSD = out == nil, &m.Scales, rows.NoiseSD
+	if m.Learning && !rows.Learn {
+		m.endPeriod(r)
+		if m.Memory != nil {
+			m.Memory.refit(true, m.Settings.HalfLife, m.Rests.Channels)
+		}
+	} else if rows.Learn && !m.Learning {
+		m.startPeriod()
+	}
+	m.Learning = rows.Learn
+	for from := 0; from < rows.Values.Rows; {
+		tick := m.tickRows()
+		end := from + tick - int(rows.First+int64(from))&(tick-1)
+		to := min(end, rows.Values.Rows)
+		r.cut(rows, from, to)
+		m.measure(r)
+		if out != nil {
+			m.judge(r, out)
+		}
+		copy(m.Last.Data, r.values.Row(r.values.Rows-1))
+		if to == end {
+			m.tick(r, out)
+		}
+		from = to
+	}
+}
+
+func (m *Monitor) tickRows() int {
+	if m.Memory == nil && m.Learned >= settledRows {
+		return longTickRows
+	}
+	return tickRows
 }

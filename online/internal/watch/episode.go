@@ -1,0 +1,107 @@
+package watch
+
+import (
+	"slices"
+
+	"github.com/buffet-io/buffet/internal/kernel"
+)
+
+// episode is the current run of odd rows. It is an alarm once it is long enough.
+type episode struct {
+	OddRows int64   // its length so far, or 0
+	Quiet   int64   // how many rows at its end were not odd
+	Open    bool    // it is an alarm
+	Start   int64   // the first row in alarm
+	Test    test    // what its first row failed
+	Channel int32   // that row's oddest channel
+	Spike   float32 // and its squared error, as a share of its limit
+
+	Excess float32 // the most by which it has multiplied a limit
+	Size   float32 // the recent mean of the eighth root of its rows' energy
+	Peak   float32
+	Blame  []Blame // at the peak
+	Name   string
+	Fault  bool // the name is that of a fault
+	Source int
+	Trace  trace
+}
+
+func (e *episode) grow(channels int) { e.Trace.grow(channels) }
+
+const (
+	lastingRows = 4   // an episode this long is more than a glitch
+	mostQuiet   = 4   // the most quiet rows that a long alarm bridges
+	faultValue  = 0.5 // the activation at which a fault source starts an alarm
+)
+
+// advance takes in a row, and says whether it is in alarm. A long alarm outlasts a
+// few quiet rows, so that it does not flicker.
+func (m *Monitor) advance(r *run, v *verdict, out *Output) bool {
+	e := &m.Episode
+	if f := v.fault; f != nil && (kernel.Abs(f.Value) >= faultValue || e.Source == f.Source) {
+		v.score = max(v.score, 1+kernel.Abs(f.Value))
+	} else {
+		v.fault = nil
+	}
+	switch {
+	case v.score > 1:
+		e.Quiet = 0
+	case e.Open && e.Quiet < min(e.OddRows/8, mostQuiet):
+		e.Quiet++
+	default:
+		m.endEpisode(r, v.row, out)
+		return false
+	}
+	if e.OddRows++; e.OddRows == 1 {
+		e.Test, e.Channel, e.Spike = v.test, v.channel, v.spike
+	}
+	e.Excess = max(e.Excess, v.excess())
+	m.weigh(r, v)
+	if v.score > e.Peak {
+		e.Peak, e.Blame = v.score, m.blame(e.Blame[:0], r, v)
+	}
+	renamed := m.recognise(r, v)
+	if e.OddRows >= lastingRows {
+		m.hold(r, v)
+	}
+	switch {
+	case !e.Open && e.OddRows >= int64(m.Settings.MinAlarmRows):
+		e.Open, e.Start = true, v.row
+		out.Events = append(out.Events, e.event(AlarmStarted, v.row))
+	case e.Open && renamed:
+		out.Events = append(out.Events, e.event(AlarmNamed, v.row))
+	}
+	return e.Open
+}
+
+func (e *episode) event(kind Kind, row int64) Event {
+	return Event{Row: row, Kind: kind, Start: e.Start, Name: e.Name, Source: e.Source, Score: float64(e.Peak), Blame: slices.Clone(e.Blame)}
+}
+
+func (e *episode) past(end int64) pastAlarm {
+	return pastAlarm{Start: e.Start, End: end, Peak: e.Peak, Look: e.Trace.look()}
+}
+
+// endEpisode closes the episode, if there is one, and lets the limits learn from it.
+func (m *Monitor) endEpisode(r *run, row int64, out *Output) {
+	e := &m.Episode
+	if e.OddRows == 0 {
+		return
+	}
+	if e.Open {
+		out.Events = append(out.Events, e.event(AlarmEnded, row))
+		m.Past.add(e.past(row))
+	}
+	if r.learn && !e.Fault {
+		m.Margins.raise(e.Test, e.OddRows, e.Excess, m.Learned)
+		if e.Spike > 1 && e.OddRows < 2*lastingRows {
+			m.Scales.Channels[e.Channel].Tail *= habit(kernel.Sqrt(e.Spike))
+		}
+		if e.Test == surgeTest {
+			m.Surge *= habit(e.Excess)
+		}
+		m.suspectStep(e)
+	}
+	e.Trace.reset()
+	*e = episode{Blame: e.Blame[:0], Trace: e.Trace}
+}

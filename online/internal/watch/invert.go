@@ -1,0 +1,99 @@
+package watch
+
+import "math"
+
+// triangle is a symmetric or lower triangular matrix, packed by rows.
+type triangle []float64
+
+func triangleSize(n int) int { return n * (n + 1) / 2 }
+
+// row returns row i up to the diagonal.
+func (t triangle) row(i int) []float64 { return t[triangleSize(i):][:i+1] }
+
+// at returns an element of a symmetric matrix.
+func (t triangle) at(i, j int) float64 { return t[triangleSize(max(i, j))+min(i, j)] }
+
+// invert replaces a positive definite n×n matrix by its inverse, in n³/2 steps, with
+// work as scratch of length n. Unlike a library's, its rounding is the same on every
+// processor. A pivot that rounding has made too small is raised.
+func (t triangle) invert(n int, work []float64) {
+	// Cholesky's L, with the diagonal inverted.
+	for i := range n {
+		row := t.row(i)
+		for j := range i {
+			above := t.row(j)
+			row[j] = (row[j] - dot(row[:j], above)) * above[j]
+		}
+		row[i] = 1 / math.Sqrt(max(row[i]-dot(row[:i], row), 1e-7*row[i]))
+	}
+	// L⁻¹.
+	for i := range n {
+		row := t.row(i)
+		copy(work, row[:i])
+		clear(row[:i])
+		for k := range i {
+			addScaled(row, t.row(k), -work[k]*row[i])
+		}
+	}
+	// L⁻ᵀL⁻¹.
+	for i := range n {
+		row := t.row(i)
+		diagonal := row[i]
+		for j := range row {
+			row[j] *= diagonal
+		}
+		for k := i + 1; k < n; k++ {
+			below := t.row(k)
+			addScaled(row, below[:i+1], below[i])
+		}
+	}
+}
+
+// dot multiplies a by the start of b.
+func dot(a, b []float64) float64 {
+	b = b[:len(a)]
+	var even, odd float64
+	i := 1
+	for ; i < len(a); i += 2 {
+		even += float64(a[i-1] * b[i-1])
+		odd += float64(a[i] * b[i])
+	}
+	if i == len(a) {
+		even += float64(a[i-1] * b[i-1])
+	}
+	return even + odd
+}
+
+// addScaled adds a multiple of x to the start of y.
+func addScaled[T float32 | float64](y, x []T, scale T) {
+	y = y[:len(x)]
+	for i, value := range x {
+		y[i] += T(scale * value)
+	}
+}
+
+// resize returns a slice of length n with undefined contents, reusing s if it can.
+func resize[T any](s []T, n int) []T {
+	if cap(s) < n {
+		return make([]T, n, 2*n)
+	}
+	return s[:n]
+}
+
+// apply sets y to t·x, for symmetric t.
+func (t triangle) apply(y, x []float64) {
+	for i := range x {
+		row := t.row(i)
+		y[i] = dot(row, x)
+		addScaled(y, row[:i], x[i])
+	}
+}
+
+// form returns xᵀ·t·x, for symmetric t.
+func (t triangle) form(x []float64) (sum float64) {
+	for i, value := range x {
+		row := t.row(i)
+		sum += float64(value * (float64(2*dot(row[:i], x)) + float64(row[i]*value)))
+	}
+	return sum
+}

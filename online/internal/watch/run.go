@@ -1,0 +1,89 @@
+package watch
+
+import (
+	"cmp"
+
+	"github.com/buffet-io/buffet/internal/kernel"
+	"github.com/buffet-io/buffet/online/internal/block"
+)
+
+// run is some consecutive rows within one tick, on their way through the monitor.
+// Its cells count rows from its own first.
+type run struct {
+	first                 int64
+	learn                 bool
+	priming               bool // the rows only teach, and have no results
+	values                kernel.Matrix
+	errors                kernel.Matrix
+	gaps                  []block.Cell
+	absent                []block.Cell // cells without an error: gaps, stuck sensors and unfitted channels
+	changes               []change
+	ranked                []int32 // scratch for blame
+	faults                []block.Fault
+	noiseSD               []float32
+	surges                []kernel.Cell // activations past their limit
+	loadings, activations kernel.Matrix
+	channels              *scales
+
+	// Each row's statistics, as shares of their limits.
+	oddest, burst, unrest []float32
+}
+
+// judged says whether a channel has been read for long enough to be called stuck.
+func (r *run) judged(channel int32) bool {
+	return !r.priming && r.channels.Channels[channel].Weight >= 2*minReadings
+}
+
+func compareCells(a, b block.Cell) int {
+	return cmp.Or(cmp.Compare(a.Row, b.Row), cmp.Compare(a.Channel, b.Channel))
+}
+
+// cellsOfRow returns the cells of one row, from a list in order.
+func cellsOfRow(cells []block.Cell, row int32) []block.Cell {
+	return cells[cellsBefore(cells, row):cellsBefore(cells, row+1)]
+}
+
+// cellsBefore counts the cells that lie before a row, in a list in order.
+func cellsBefore(cells []block.Cell, row int32) int {
+	low, high := 0, len(cells)
+	for low < high {
+		if middle := (low + high) / 2; cells[middle].Row < row {
+			low = middle + 1
+		} else {
+			high = middle
+		}
+	}
+	return low
+}
+
+// cut points the run at rows from to to−1 of a block.
+func (r *run) cut(rows *block.Rows, from, to int) {
+	r.first, r.learn = rows.First+int64(from), rows.Learn
+	r.values, r.errors = rows.Values.Slice(from, to), rows.Residuals.Slice(from, to)
+	r.gaps, r.faults, r.changes = r.gaps[:0], r.faults[:0], r.changes[:0]
+	for _, gap := range rows.Gaps[cellsBefore(rows.Gaps, int32(from)):cellsBefore(rows.Gaps, int32(to))] {
+		r.gaps = append(r.gaps, block.Cell{Row: gap.Row - int32(from), Channel: gap.Channel})
+	}
+	for _, fault := range rows.Faults {
+		if fault.Row -= int32(from); fault.Row >= 0 && int(fault.Row) < to-from {
+			r.faults = append(r.faults, fault)
+		}
+	}
+	r.absent = append(r.absent[:0], r.gaps...)
+	r.burst = resize(r.burst, to-from)
+	r.loadings, r.activations, r.surges = rows.Loadings, kernel.Matrix{}, nil
+	if rows.Activations.Cols > 0 {
+		r.activations = rows.Activations.Slice(from, to)
+	}
+}
+
+// mostMoved returns the channel that a feature moves most, beside its noise.
+func (r *run) mostMoved(feature int32) (channel int32) {
+	var most float32
+	for d, loading := range r.loadings.Row(int(feature)) {
+		if size := kernel.Abs(loading) / r.noiseSD[d]; size > most {
+			channel, most = int32(d), size
+		}
+	}
+	return channel
+}

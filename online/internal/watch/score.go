@@ -1,0 +1,157 @@
+package watch
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/buffet-io/buffet/internal/kernel"
+	"github.com/buffet-io/buffet/online/internal/block"
+)
+
+// verdict is what is known of one row that may be odd.
+type verdict struct {
+	i       int32 // its place in the run
+	row     int64
+	score   float32
+	test    test
+	channel int32
+	spike   float32      // the channel's squared error as a share of its limit
+	fault   *block.Fault // a source that is marked as a fault and is on
+	surge   *kernel.Cell // the activation, if it is the surge test that fails worst
+}
+
+// excess returns the multiple of its limit that the row reaches.
+func (v *verdict) excess() float32 {
+	if v.test == spikeTest || v.test == channelTest {
+		return kernel.Sqrt(v.score)
+	}
+	return v.score
+}
+
+// judge appends a run's results to out.
+func (m *Monitor) judge(r *run, out *Output) {
+	at, n := len(out.Score), r.values.Rows
+	out.Score, out.Alarm, out.TopChannel = extend(out.Score, n), extend(out.Alarm, n), extend(out.TopChannel, n)
+	scores, alarms, tops := out.Score[at:][:n], out.Alarm[at:][:n], out.TopChannel[at:][:n]
+	oddest, burst, unrest := r.oddest[:n], r.burst[:n], r.unrest[:n]
+	busy := len(r.faults)+len(r.changes)+len(r.surges) > 0
+	for i := range scores {
+		// Below the alarm level, the powers favour what is broad and lasts over one channel's noise.
+		cell := kernel.Oddest(oddest[i])
+		scores[i], tops[i], alarms[i] = kernel.Max(cell.Share()*cell.Share(), kernel.Max(burst[i], kernel.Sqrt(kernel.Max(unrest[i], 0)))), cell.Channel(), false
+		if scores[i] >= 1 || busy || m.Episode.OddRows > 0 {
+			m.announceChanges(r, int32(i), out)
+			v := m.examine(r, int32(i))
+			alarms[i] = m.advance(r, &v, out)
+			if v.score > 1 {
+				scores[i], tops[i] = v.score, v.channel
+			}
+		}
+	}
+	for i := int32(0); len(r.gaps) >= r.values.Cols && int(i) < n; i++ {
+		if len(cellsOfRow(r.gaps, i)) == r.values.Cols {
+			tops[i] = -1
+		}
+	}
+}
+
+func extend[T any](s []T, n int) []T { return slices.Grow(s, n)[:len(s)+n] }
+
+// examine finds which test a row fails worst.
+func (m *Monitor) examine(r *run, i int32) verdict {
+	cell := kernel.Oddest(r.oddest[i])
+	v := verdict{i: i, row: r.first + int64(i), score: cell.Share(), test: channelTest, channel: cell.Channel()}
+	z := m.Scales.standardised(v.channel, r.errors.Row(int(i))[v.channel])
+	if v.spike = z * z * *m.Scales.at(kernel.SiftSpikeGain, v.channel); v.spike >= cell.Share() {
+		v.test = spikeTest
+	}
+	if r.burst[i] > v.score {
+		v.score, v.test = r.burst[i], burstTest
+	}
+	if r.unrest[i] > v.score {
+		v.score, v.test = r.unrest[i], unrestTest
+	}
+	for k, surge := range r.surges {
+		if share := kernel.Abs(r.activations.Row(int(surge.Row))[surge.Col]) / m.surgeLimit(); surge.Row == i && share > v.score {
+			v.score, v.test, v.surge = share, surgeTest, &r.surges[k]
+		}
+	}
+	if v.surge != nil {
+		v.channel = r.mostMoved(v.surge.Col)
+	}
+	for k := range r.faults {
+		if f := &r.faults[k]; f.Row == i && (v.fault == nil || kernel.Abs(f.Value) > kernel.Abs(v.fault.Value)) {
+			v.fault = f
+		}
+	}
+	return v
+}
+
+// difference returns how far a reading lies from what was expected.
+func (m *Monitor) difference(r *run, cell block.Cell) float32 {
+	err := r.errors.Row(int(cell.Row))[cell.Channel] - *m.Scales.at(kernel.SiftCentre, cell.Channel)
+	if m.Memory != nil {
+		return err * m.Memory.unit(cell)
+	}
+	return err
+}
+
+const (
+	mostBlamed = 5
+	blameError = 3 // the standardised error that puts a channel on the list
+)
+
+// blame appends the row's oddest channel, and then others that are far off.
+func (m *Monitor) blame(dst []Blame, r *run, v *verdict) []Blame {
+	errors, values := r.errors.Row(int(v.i)), r.values.Row(int(v.i))
+	size := func(d int32) float32 { return kernel.Abs(m.Scales.standardised(d, errors[d])) }
+	r.ranked = append(r.ranked[:0], v.channel)
+	for d := range int32(len(errors)) {
+		if d != v.channel && size(d) > blameError {
+			r.ranked = append(r.ranked, d)
+		}
+	}
+	slices.SortStableFunc(r.ranked[1:], func(a, b int32) int { return cmp.Compare(size(b), size(a)) })
+	for _, d := range r.ranked[:min(len(r.ranked), mostBlamed)] {
+		difference := m.difference(r, block.Cell{Row: v.i, Channel: d})
+		if s := v.surge; s != nil {
+			difference += float32(r.activations.Row(int(s.Row))[s.Col] * r.loadings.Row(int(s.Col))[d])
+		}
+		dst = append(dst, Blame{d, values[d], values[d] - difference})
+	}
+	return dst
+}
+
+// announceChanges reports the sensors that stick or come free in row i.
+func (m *Monitor) announceChanges(r *run, i int32, out *Output) {
+	for _, c := range r.changes {
+		if c.Row != i {
+			continue
+		}
+		event := Event{Row: r.first + int64(i), Kind: c.kind, Channels: []int32{c.Channel}}
+		if c.kind == ChannelStuck {
+			// The rows that it made odd are no sign of a new level.
+			m.Shift.Rows = 0
+			value := r.values.Row(int(i))[c.Channel]
+			event.Blame = []Blame{{c.Channel, value, value}}
+		}
+		out.Events = append(out.Events, event)
+	}
+}
+
+// weigh gives an odd row its score. Past the alarm level, how far a limit is exceeded
+// matters less than how large all errors have been of late, so that what is broad
+// and lasts outranks a glitch.
+func (m *Monitor) weigh(r *run, v *verdict) {
+	var energy float32
+	for d, err := range r.errors.Row(int(v.i)) {
+		z := m.Scales.standardised(int32(d), err)
+		energy += kernel.Min(float32(z*z), 20*20)
+	}
+	e := &m.Episode
+	e.Size = toward(max(e.Size, 1), eighthRoot(energy/max(m.Energy.Typical, 1)), 0.25)
+	if size := max(e.Size*e.Size, 1); v.score > 1 {
+		v.score = max(kernel.Sqrt(eighthRoot(v.score))*size*size, math.Nextafter32(1, 2))
+	}
+}
