@@ -18,7 +18,7 @@ func TestFollowInPlaceEndsWhereItsTraceDoes(t *testing.T) {
 		Follow(Repeat(trail.Data), trail.Data, rows)
 		assert.Equal(t, trace.Row(last), trail.Data)
 		assert.Equal(t, rows.Row(last), trail.Row(Latest))
-		assert.Equal(t, rows.Row(last)[0]-rows.Row(last-1)[0], trail.Row(Slope)[0])
+		assert.Equal(t, rows.Row(last)[0]-rows.Row(last - 1)[0], trail.Row(Slope)[0])
 		for part, rate := range map[int]float32{Fast: 0.2, Slow: 0.02} {
 			assert.InDelta(t, rate*rows.Data[0], trace.Data[part*trail.Stride], 1e-6)
 		}

@@ -8,6 +8,7 @@ type desk struct {
 	space      []float32
 
 	row, dots [groupWidth]float32
+	channels  [groupWidth]uint8
 	unknowns  [groupWidth]unknown
 }
 
@@ -18,11 +19,14 @@ func (d *desk) reset(cols int) { d.cols, d.used = cols, 0 }
 func (d *desk) matrix(rows int) kernel.Matrix { return d.sized(rows, d.cols) }
 
 func (d *desk) sized(rows, cols int) kernel.Matrix {
-	size := rows * kernel.Pad(cols)
+	return kernel.Matrix{Rows: rows, Cols: cols, Stride: kernel.Pad(cols), Data: d.borrow(rows * kernel.Pad(cols))}
+}
+
+func (d *desk) borrow(size int) []float32 {
 	if d.used += size; d.used > len(d.space) {
 		d.space = make([]float32, 2*d.used) // earlier loans keep the old space
 	}
-	return kernel.Matrix{Rows: rows, Cols: cols, Stride: kernel.Pad(cols), Data: d.space[d.used-size : d.used]}
+	return d.space[d.used-size : d.used]
 }
 
 // vector lends a padded row of zeros.

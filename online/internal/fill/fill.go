@@ -157,21 +157,24 @@ func (f *Filler) listSeldom() {
 // minLessonsKept bounds forgetting: a regression on fewer rows would be mostly noise.
 const minLessonsKept = 16
 
+// closeLessons is how many lessons follow one another without a break, in a feed with memory and gaps.
+const closeLessons = 256
+
 // lessonSpacing thins the lessons as they add less and less. The spacing
 // varies, so that it cannot lock on to a cycle in the feed.
 func (f *Filler) lessonSpacing() int64 {
-	mean := min(f.Lessons/4, 64)
-	if slices.ContainsFunc(f.Groups, func(g *group) bool { return g != nil }) {
-		// A feed that has had no gap for long needs only to be ready for one.
-		most := int64(16)
-		if f.Window.End-f.LastGap > 1<<14 {
-			most = 64
-		}
-		mean = min(max(f.Lessons-256, 0)/8, most)
+	var skipped int64 // on average
+	switch {
+	case !slices.ContainsFunc(f.Groups, func(g *group) bool { return g != nil }):
+		skipped = min(f.Lessons/4, 64)
+	case f.Window.End-f.LastGap > 4096: // it needs only to be ready for a gap
+		skipped = min(f.Lessons/8, 64)
+	default:
+		skipped = min(max(f.Lessons-closeLessons, 0)/4, 16)
 	}
 	const goldenRatio = 0x9e3779b97f4a7c15
 	jitter := int64(uint64(f.Window.End) * goldenRatio >> 40)
-	return lessonRows * (1 + jitter%(2*mean+1))
+	return lessonRows * (1 + jitter%(2*skipped+1))
 }
 
 // gain is the weight of the nth lesson in a running mean. Until forgetting sets a least

@@ -37,7 +37,7 @@ func (g *group) learn(w *window, s *survey, least float32, desk *desk) (newcomer
 	g.rehearseGaps(&l)
 	g.Peers.learn(g.departures(&l), g.Doubt, least, desk)
 	clear(g.Doubt)
-	if newcomer || g.Peers.Lessons < 256 || g.Peers.Lessons%4 == 0 {
+	if newcomer || g.Peers.Lessons < closeLessons || g.Peers.Lessons%4 == 0 {
 		g.solve(s, least, desk)
 	}
 	if newcomer {
@@ -151,25 +151,28 @@ func (g *group) rehearseGaps(l *lesson) {
 		kernel.Subtract(term(sourcesOffset), l.explained, y)
 	}
 	starts, ends := g.trust(l)
-	teach := func(h *horizon, e examples, ys, ms, es kernel.Matrix) {
+	teach := func(horizon int, e examples, ys, ms, es kernel.Matrix) {
+		if g.Peers.Lessons > closeLessons && (g.Peers.Lessons+int64(horizon))%2 == 0 {
+			return // they are the bulk of a lesson's cost, and by now change slowly
+		}
 		used := l.desk.used
 		if g.Wide {
 			kernel.Subtract(e.term(sourcesMove), now(l.explained), es)
 		}
 		kernel.Subtract(e.term(terms-1), now(m), ms)
 		kernel.Subtract(e.term(terms), now(y), ys)
-		h.learn(&e, l)
+		g.Horizons[horizon].learn(&e, l)
 		l.desk.used = used
 	}
 	for i, rows := range ages {
 		age := int(rows)
 		kernel.Multiply(valid, ends, before(starts, age))
 		e := examples{before(stack, age), before(l.own[kernel.Unrest], age), valid}
-		teach(&g.Horizons[i], e, before(y, age), before(m, age), before(l.explained, age))
+		teach(i, e, before(y, age), before(m, age), before(l.explained, age))
 	}
 	// A gap without a start is one that started with everything at its mean.
 	clear(stack.Data)
-	teach(&g.Horizons[forever], examples{stack, kernel.Repeat(l.unrest), ends}, mean, kernel.Repeat(l.peersMean), mean)
+	teach(forever, examples{stack, kernel.Repeat(l.unrest), ends}, mean, kernel.Repeat(l.peersMean), mean)
 }
 
 // departures returns the lesson's rows less a blend of their slow average and their mean.

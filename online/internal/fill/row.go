@@ -144,26 +144,26 @@ func (g *group) reconcile(p *partRow, desk *desk) {
 		u := &unknowns[i]
 		peers := desk.dots[(p.unseen & (1<<u.channel - 1)).count()]
 		u.correction = u.Base - u.Alone + float32(u.Peers*peers) + float32(u.Sources*p.readings[u.channel])
-		u.inflation = 1
+		u.inflation, desk.channels[i] = 1, uint8(u.channel)
 	}
 	if n == 1 {
 		return
 	}
-	desk.reset(n + 1)
-	system := desk.matrix(n)
-	clear(system.Data)
+	desk.reset(0)
+	stride, channels := kernel.Pad(n+1), desk.channels[:n]
+	system := desk.borrow(n * stride)
 	for i := range unknowns {
 		u := &unknowns[i]
-		weights, equation := g.Peers.Weights.Row(u.channel), system.Row(i)
-		for j := range unknowns {
-			equation[j] = -u.Peers * weights[unknowns[j].channel]
+		weights, equation, coupling := g.Peers.Weights.Data[u.channel*g.Peers.Weights.Stride:], system[i*stride:][:stride], -u.Peers
+		*(*[kernel.Lanes]float32)(equation[stride-kernel.Lanes:]) = [kernel.Lanes]float32{} // stale padding could be subnormal, and slow
+		for j, d := range channels {
+			equation[j] = coupling * weights[d]
 		}
 		equation[i], equation[n] = 1, u.correction
 	}
-	kernel.Invert(system.Data, n, system.Stride)
+	kernel.Invert(system, n, stride)
 	for i := range unknowns {
-		solved := system.Row(i)
-		unknowns[i].correction, unknowns[i].inflation = solved[n], kernel.Max(solved[i], 1)
+		unknowns[i].correction, unknowns[i].inflation = system[i*stride+n], kernel.Max(system[i*stride+i], 1)
 	}
 }
 

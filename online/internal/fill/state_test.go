@@ -49,9 +49,10 @@ func TestCutsAndRestartsChangeNothing(t *testing.T) {
 		for from := 0; from < rows; from += block.Span {
 			want := whole.Observe(tr.block(from, from+block.Span), nil)
 			var got []Estimate
-			for row, next := from, 0; row < from+block.Span; row = next {
-				next = min(row+1+random.IntN(1+random.IntN(80)), from+block.Span)
+			for row := from; row < from+block.Span; {
+				next := min(row+1+random.IntN(1+random.IntN(80)), from+block.Span)
 				got = cut.Observe(tr.block(row, next), got)
+				row = next
 				if random.IntN(4) == 0 {
 					data := saved(t, cut)
 					cut = new(Filler)

@@ -122,8 +122,8 @@ func scoreOf(t *testing.T, fills []filled, where place) (s score) {
 	for _, f := range fills {
 		if where(f.row, f.channel) {
 			n++
-			s.error += math.Pow(float64(f.Value)-f.truth, 2)
-			s.lastValueError += math.Pow(f.last-f.truth, 2)
+			s.error = math.Hypot(s.error, float64(f.Value)-f.truth)
+			s.lastValueError = math.Hypot(s.lastValueError, f.last-f.truth)
 			s.width += float64(f.High - f.Low)
 			if float64(f.Low) <= f.truth && f.truth <= float64(f.High) {
 				s.coverage++
@@ -131,7 +131,7 @@ func scoreOf(t *testing.T, fills []filled, where place) (s score) {
 		}
 	}
 	require.NotZero(t, n)
-	s = score{math.Sqrt(s.error / n), math.Sqrt(s.lastValueError / n), s.coverage / n, s.width / n}
+	s = score{s.error / math.Sqrt(n), s.lastValueError / math.Sqrt(n), s.coverage / n, s.width / n}
 	t.Logf("%.0f fills: %+.3v", n, s)
 	return s
 }

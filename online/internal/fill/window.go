@@ -29,7 +29,8 @@ func (s channelSet) count() int     { return bits.OnesCount64(uint64(s)) }
 
 // all iterates over the channels in order.
 func (s channelSet) all(yield func(int) bool) {
-	for ; s != 0 && yield(bits.TrailingZeros64(uint64(s))); s &= s - 1 {
+	for s != 0 && yield(bits.TrailingZeros64(uint64(s))) {
+		s &= s - 1
 	}
 }
 
