@@ -90,10 +90,10 @@ func (f *fitting) eachChain(ctx context.Context, work func(*fitChain, context.Co
 	return group.Wait()
 }
 
-func (c *fitChain) run(ctx context.Context) error {
-	spec, src := c.config.spec(), fitRandom(c.config.Seed, c.index, warmingUp)
-	c.warm = exact.Start(spec, c.data, c.table.variance, src)
-	if err := c.sweep(ctx, exact.New(spec, c.data, c.warm, src), c.options.WarmUp); err != nil {
+func (c *fitChain) run(ctx context.Context) (err error) {
+	c.warm, err = exact.WarmUp(c.config.spec(), c.data, c.table.variance, c.options.WarmUp,
+		fitRandom(c.config.Seed, c.index, warmingUp), func(s *exact.Sampler) error { return c.afterSweep(ctx, s) })
+	if err != nil {
 		return err
 	}
 	c.hidden = slices.Repeat([]float64{math.Inf(-1)}, len(c.table.hidden))
@@ -113,31 +113,29 @@ func (c *fitChain) run(ctx context.Context) error {
 func (c *fitChain) sample(ctx context.Context, visit func(draw int, s *exact.Sampler)) error {
 	s := exact.New(c.config.spec(), c.data, c.warm.Clone(), fitRandom(c.config.Seed, c.index, keeping))
 	for draw := range c.options.Draws {
-		if err := c.sweep(ctx, s, c.options.Thin); err != nil {
-			return err
+		for range c.options.Thin {
+			s.Sweep()
+			if err := c.afterSweep(ctx, s); err != nil {
+				return err
+			}
 		}
 		visit(draw, s)
 	}
 	return nil
 }
 
-func (c *fitChain) sweep(ctx context.Context, s *exact.Sampler, sweeps int) error {
-	for range sweeps {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		s.Sweep()
-		if !(math.Abs(s.LogJoint()) < largestLogJoint) {
-			return fmt.Errorf("%w: the readings are too far from the scale of the priors for the arithmetic; "+
-				"rescale them, or use the default priors and a model that is not plain", ErrTable)
-		}
-		c.progress.Lock()
-		if c.done++; c.options.Progress != nil {
-			c.options.Progress(c.done, c.total)
-		}
-		c.progress.Unlock()
+// afterSweep counts a sweep, and says whether the chain must stop.
+func (f *fitting) afterSweep(ctx context.Context, s *exact.Sampler) error {
+	if !(math.Abs(s.LogJoint()) < largestLogJoint) {
+		return fmt.Errorf("%w: the readings are too far from the scale of the priors for the arithmetic; "+
+			"rescale them, or use the default priors and a model that is not plain", ErrTable)
 	}
-	return nil
+	f.progress.Lock()
+	defer f.progress.Unlock()
+	if f.done++; f.options.Progress != nil {
+		f.options.Progress(f.done, f.total)
+	}
+	return ctx.Err()
 }
 
 func (c *fitChain) record(s *exact.Sampler) *fitDraw {

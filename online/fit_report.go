@@ -153,7 +153,11 @@ func (f *fitting) structureWarnings() []string {
 
 func mixingWarnings(diagnostics []Diagnostic) []string {
 	var disagreeing, scarce int
+	var unsettled []string
 	for _, d := range diagnostics {
+		if d.RHat > maxTrustedRHat || d.BulkESS < minTrustedESS {
+			unsettled = append(unsettled, d.Name)
+		}
 		if d.RHat > maxTrustedRHat {
 			disagreeing++
 		}
@@ -162,16 +166,25 @@ func mixingWarnings(diagnostics []Diagnostic) []string {
 		}
 	}
 	highest, scarcest := WorstDiagnostics(diagnostics)
+	// These follow the slight features, which come and go slowly in a long table.
+	aboutSources := func(name string) bool {
+		return !slices.Contains([]string{"features", "alpha", "log_joint", "log_likelihood"}, name)
+	}
 	switch {
+	case len(unsettled) == 0:
+		return nil
+	case !slices.ContainsFunc(unsettled, aboutSources):
+		return []string{fmt.Sprintf("The chains agree on every source, loading, mean and noise level, but have not settled on %s: "+
+			"R-hat reaches %.2f, with as few as %.0f effective draws. Run longer if you need that.",
+			strings.Join(unsettled, ", "), highest.RHat, scarcest.BulkESS)}
 	case disagreeing > 0:
 		return []string{fmt.Sprintf("The chains disagree: R-hat is above %g for %d of %d quantities, and reaches %.2f for %s. "+
 			"Do not trust the error bars of those. Run longer; if they still disagree, the readings have several explanations "+
 			"that the sampler cannot cross between.", maxTrustedRHat, disagreeing, len(diagnostics), highest.RHat, highest.Name)}
-	case scarce > 0:
+	default:
 		return []string{fmt.Sprintf("The chains agree but are short: %d of %d quantities have fewer than %d effective draws, "+
 			"and %s has %.0f. Run longer.", scarce, len(diagnostics), minTrustedESS, scarcest.Name, scarcest.BulkESS)}
 	}
-	return nil
 }
 
 // WorstDiagnostics returns the entries with the highest R-hat and the fewest effective draws. The list must not be empty.

@@ -78,6 +78,21 @@ func TestFitFindsPlantedSources(t *testing.T) {
 	}
 }
 
+// At low noise G and X pin each other, and Gibbs steps alone keep the mixture that they start in.
+func TestFitMixesAtLowNoise(t *testing.T) {
+	feed := simulate.Planted(simulate.Recipe{Seed: 2, Rows: 300, Channels: 24, Sources: 6, Alike: true})
+	var clean mat.Dense
+	clean.Mul(asMatrix(feed.Activations), asMatrix(feed.Loadings).T())
+	for d, column := range feed.Columns {
+		floats.Scale(0.03, column)
+		floats.AddScaled(column, 0.97, mat.Col(nil, d, &clean))
+	}
+	result := mustFit(t, online.Config{}, feed, online.FitOptions{})
+	require.Empty(t, result.Report.Warnings)
+	require.Equal(t, []online.CountProbability{{Count: 6, Probability: 1}}, result.Report.Sources)
+	require.Greater(t, feed.WorstCosine(fitLoadings(result.Summary)), 0.9999)
+}
+
 func TestFitFindsNothingInNoise(t *testing.T) {
 	options := quickFit
 	options.Activations = true

@@ -106,6 +106,15 @@ var moves = map[string]conditional{
 		readings := s.table.Rows - len(s.table.missingRows[channel])
 		return claimed(by) - claimed(0) - (logDensity(s, everything) - before) - float64(readings+2)*by
 	},
+	"recentring": func(law, s *Sampler) float64 {
+		if s.switches() || s.spec.Slab != model.Laplace || s.spec.Plain {
+			return 0
+		}
+		claimed, before := law.logDensityOfShift(s.Features[0]), logDensity(s, given{})
+		change := claimed(0.4) - claimed(0)
+		s.shiftLevel(s.Features[0], 0.4)
+		return change - (logDensity(s, given{}) - before)
+	},
 	"shear": func(law, s *Sampler) float64 {
 		along, others := s.Features[0], s.regressors()
 		other := others[len(others)-1]
@@ -272,6 +281,11 @@ func TestConditionalsShowPlantedBugs(t *testing.T) {
 		"λ":     wrong(func(p *model.Priors) *float64 { return &p.D }),
 		"α":     wrong(func(p *model.Priors) *float64 { return &p.E }),
 		"scale": wrong(func(p *model.Priors) *float64 { return &p.C }),
+		"recentring": func(s *Sampler) func() {
+			s.State = s.Clone()
+			clear(s.Mean) // as if μ had no prior
+			return nil
+		},
 		"p": func(s *Sampler) func() {
 			s.spec.Switching = model.BetaProcess
 			return nil
@@ -283,7 +297,8 @@ func TestConditionalsShowPlantedBugs(t *testing.T) {
 	spec := model.Spec{Switching: model.IBP, Slab: model.Laplace, Noise: model.Diagonal, Priors: testPriors, Sources: 8}
 	found := mismatches(spec, plants)
 	spec.Switching = model.AlwaysOn
-	found["stretch"] = mismatches(spec, plants)["stretch"]
+	alwaysOn := mismatches(spec, plants)
+	found["stretch"], found["recentring"] = alwaysOn["stretch"], alwaysOn["recentring"]
 	for name, mismatch := range found {
 		require.Greater(t, mismatch, 1e-6, name)
 	}

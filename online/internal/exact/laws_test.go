@@ -38,7 +38,7 @@ func TestWithoutReadingsZFollowsTheIBP(t *testing.T) {
 		spec := model.Spec{Switching: model.IBP, Noise: model.Diagonal, Priors: testPriors, Sources: 100, Plain: true}
 		spec.Priors.E, spec.Priors.F = sharp, sharp/alpha
 		rng, table := seeded(5), NewTable([][]float64{slices.Repeat([]float64{math.NaN()}, rows)})
-		s, got := New(spec, table, Start(spec, table, []float64{1}, rng), rng), traces{}
+		s, got := start(spec, table, []float64{1}, rng), traces{}
 		for i := range 40_000 {
 			sweep(s)
 			features := float64(len(s.Features))
@@ -130,7 +130,7 @@ func TestTinyCaseMatchesEnumeration(t *testing.T) {
 		want := enumerate(spec)
 		run := func(sweep func(*Sampler)) (worst string, z float64) {
 			rng, table, got := seeded(9), NewTable([][]float64{tinyReadings}), traces{}
-			s := New(spec, table, Start(spec, table, []float64{1}, rng), rng)
+			s := start(spec, table, []float64{1}, rng)
 			for range 60_000 {
 				sweep(s)
 				var columns [2]int

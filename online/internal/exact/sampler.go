@@ -56,7 +56,8 @@ var sweep = []func(*Sampler){
 	(*Sampler).stretchNoise,
 	(*Sampler).rescale,
 	(*Sampler).shear,
-	(*Sampler).rotate, // v integrated out, if sources are always on
+	(*Sampler).rotate,   // v integrated out, if sources are always on
+	(*Sampler).recentre, // v integrated out
 }
 
 // Sweep updates every unknown once.
