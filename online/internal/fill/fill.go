@@ -120,21 +120,23 @@ func (f *Filler) widen(channels int) {
 
 // learn gives a lesson on the full window, and moves the window on.
 func (f *Filler) learn(rows *block.Rows) {
-	if f.Window.Learn>>leadRows != 0 {
-		f.Lessons++
-		least := float32(min(float64(f.Window.Advance)*math.Ln2/f.HalfLife, 1.0/minLessonsKept))
-		f.Survey.learn(&f.Window, rows, least, &f.desk)
-		f.listSeldom()
-		for i, g := range f.Groups {
-			switch {
-			case g == nil && f.Survey.findsMemory(i):
-				g, f.Lessons = newGroup(i, &f.Window), 0
-			case g != nil && f.Survey.findsIndependence(i):
-				g = nil
-			}
-			if f.Groups[i] = g; g != nil && g.learn(&f.Window, &f.Survey, least, &f.desk) {
-				f.Lessons = 0
-			}
+	if f.Window.Learn>>leadRows == 0 {
+		f.Window.advance(max(f.lessonSpacing(), windowRows)) // only a lesson prepares for an overlap
+		return
+	}
+	f.Lessons++
+	least := float32(min(float64(f.Window.Advance)*math.Ln2/f.HalfLife, 1.0/minLessonsKept))
+	f.Survey.learn(&f.Window, rows, least, &f.desk)
+	f.listSeldom()
+	for i, g := range f.Groups {
+		switch {
+		case g == nil && f.Survey.findsMemory(i):
+			g, f.Lessons = newGroup(i, &f.Window), 0
+		case g != nil && f.Survey.findsIndependence(i):
+			g = nil
+		}
+		if f.Groups[i] = g; g != nil && g.learn(&f.Window, &f.Survey, least, &f.desk) {
+			f.Lessons = 0
 		}
 	}
 	f.Window.advance(f.lessonSpacing())

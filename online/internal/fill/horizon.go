@@ -112,7 +112,7 @@ func (p *predictor) calibrate(e *examples, target kernel.Matrix, l *lesson) kern
 	reaches, limits := bounds.Row(0), bounds.Row(1)
 	for d := range reaches {
 		reaches[d] = p.reach(d)
-		limits[d] = wildReach * kernel.Max(reaches[d], 1)
+		limits[d] = wildReach * kernel.Min(kernel.Max(reaches[d], 1), 1e5)
 	}
 	kernel.Grade(errors, e.unrest, e.valid, bounds, sums)
 	totals, misses := sums.Row(1), sums.Row(2)

@@ -1,8 +1,10 @@
 package fill
 
 import (
+	"encoding/json"
 	"fmt"
 	"hash/crc32"
+	"math"
 	"math/rand/v2"
 	"testing"
 
@@ -65,13 +67,45 @@ func TestCutsAndRestartsChangeNothing(t *testing.T) {
 	}
 }
 
+// hostile channels switch at random between regimes that strain the arithmetic.
+func hostile(random *rand.Rand, rows, channels int) [][]float64 {
+	base, truth := slowFeed(rows, 1, 1)[0], make([][]float64, channels)
+	together := random.IntN(2) == 0
+	for d := range truth {
+		var scale, offset, noise float64
+		for row, value := range base {
+			if row == 0 || !together && random.IntN(700) == 0 {
+				size := func() float64 { return float64(random.IntN(2)) * math.Pow10(random.IntN(16)-9) }
+				scale, offset, noise = size(), size(), size()
+				if together {
+					scale, noise = scale+1, 0
+				}
+			}
+			truth[d] = append(truth[d], min(max(offset+scale*value+noise*random.NormFloat64(), -1e6), 1e6))
+		}
+	}
+	return truth
+}
+
+func TestHostileFeedsLeaveEverythingFinite(t *testing.T) {
+	for seed := range uint64(20) {
+		random := rand.New(rand.NewPCG(seed, 2))
+		tr := trial{truth: hostile(random, 6000, 1+random.IntN(90)), hidden: either(scattered(math.Pow(random.Float64(), 3)), outages)}
+		f := New([]float64{100, math.Inf(1)}[seed%2])
+		tr.run(t, f)
+		f.HalfLife = 0
+		_, err := json.Marshal(f) // which refuses NaN and infinities
+		require.NoError(t, err, "seed %d", seed)
+	}
+}
+
 // The sum changes with the method, but must then be the same on every processor.
 func TestSameBitsOnEveryProcessor(t *testing.T) {
 	f, sum := New(halfLife), crc32.NewIEEE()
 	for _, fill := range eventful(1, 4096, 70).run(t, f) {
 		fmt.Fprint(sum, fill.Estimate)
 	}
-	require.Equal(t, uint32(0x3b734666), sum.Sum32())
+	require.Equal(t, uint32(0x1b768bcf), sum.Sum32())
 }
 
 func TestStateIsSmallAndLinearInChannels(t *testing.T) {

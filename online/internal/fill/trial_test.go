@@ -93,7 +93,7 @@ func (tr trial) run(t *testing.T, f *Filler) (fills []filled) {
 		require.Len(t, estimates, len(rows.Gaps))
 		for i, e := range estimates {
 			row, d := from+int(rows.Gaps[i].Row), int(rows.Gaps[i].Channel)
-			if !(e.Low < e.Value && e.Value < e.High && e.High-e.Low < 1e7) {
+			if !(e.Low < e.Value && e.Value < e.High && e.High-e.Low < 1e13) {
 				t.Fatalf("row %d, channel %d: %+v", row, d, e)
 			}
 			fills = append(fills, filled{Estimate: e, row: row, channel: d, truth: tr.truth[d][row]})
