@@ -9,6 +9,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/buffet-io/buffet/internal/flags"
 	"github.com/buffet-io/buffet/internal/input"
 	"github.com/buffet-io/buffet/internal/store"
 	"github.com/buffet-io/buffet/internal/table"
@@ -29,6 +30,7 @@ type fitCommand struct {
 	Activations bool    `group:"Sampling" help:"Also store Z and X, for export activations. Runs the kept sweeps twice."`
 	HoldOut     float64 `group:"Sampling" placeholder:"SHARE" help:"Hide this share of the readings, such as 0.1, and report their log predictive density."`
 
+	Model flags.Model `embed:""`
 	Input input.Flags `embed:""`
 }
 
@@ -41,7 +43,7 @@ func (c fitCommand) Validate() error {
 }
 
 func (c fitCommand) Run(ctx context.Context, console console) error {
-	config, err := online.Config{}.Resolved()
+	config, err := c.Model.Config().Resolved()
 	if err != nil {
 		return err
 	}
