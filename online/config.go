@@ -11,7 +11,7 @@ import (
 
 // Limits on the size of a model.
 const (
-	MaxChannels = 8192
+	MaxChannels = model.MaxChannels
 	MaxSources  = 256
 )
 

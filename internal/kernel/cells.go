@@ -12,6 +12,20 @@ func (m *Matrix) requireCovered(a, b *Matrix) {
 	must(m.covers(m.Rows, m.Cols) && a.covers(m.Rows, m.Cols) && b.covers(m.Rows, m.Cols))
 }
 
+// Add sets dst = a + b. dst sets the size.
+func Add(dst, a, b Matrix) {
+	dst.requireCovered(&a, &b)
+	add(dst, a, b)
+}
+
+func addPlain(dst, a, b Matrix) {
+	for i := range dst.Rows {
+		for j := range Pad(dst.Cols) {
+			dst.Data[i*dst.Stride+j] = a.Data[i*a.Stride+j] + b.Data[i*b.Stride+j]
+		}
+	}
+}
+
 // Subtract sets dst = a − b. dst sets the size.
 func Subtract(dst, a, b Matrix) {
 	dst.requireCovered(&a, &b)

@@ -3,6 +3,23 @@
 package kernel
 
 //go:noescape
+func addAVX2(dst, a, b Matrix)
+
+//go:noescape
+func addAVX512(dst, a, b Matrix)
+
+func add(dst, a, b Matrix) {
+	switch active {
+	case AVX512:
+		addAVX512(dst, a, b)
+	case AVX2:
+		addAVX2(dst, a, b)
+	default:
+		addPlain(dst, a, b)
+	}
+}
+
+//go:noescape
 func subtractAVX2(dst, a, b Matrix)
 
 //go:noescape

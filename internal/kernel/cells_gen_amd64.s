@@ -2,6 +2,90 @@
 
 #include "textflag.h"
 
+// func addAVX2(dst struct{Rows int; Cols int; Stride int; Data []float32}, a struct{Rows int; Cols int; Stride int; Data []float32}, b struct{Rows int; Cols int; Stride int; Data []float32})
+// Requires: AVX
+TEXT ·addAVX2(SB), NOSPLIT, $0-144
+	MOVQ dst_Data_base+24(FP), AX
+	MOVQ a_Data_base+72(FP), CX
+	MOVQ b_Data_base+120(FP), DX
+	MOVQ dst_Cols+8(FP), BX
+	SHLQ $0x02, BX
+	ADDQ $0x3f, BX
+	ANDQ $-64, BX
+	MOVQ $0x00000000, SI
+	CMPQ SI, dst_Rows+0(FP)
+	JGE  l2
+
+l1:
+	MOVQ $0x00000000, DI
+	CMPQ DI, BX
+	JGE  l4
+
+l3:
+	VMOVUPS (CX)(DI*1), Y0
+	VADDPS  (DX)(DI*1), Y0, Y0
+	VMOVUPS Y0, (AX)(DI*1)
+	ADDQ    $0x00000020, DI
+	CMPQ    DI, BX
+	JL      l3
+
+l4:
+	MOVQ dst_Stride+16(FP), DI
+	LEAQ (AX)(DI*4), AX
+	MOVQ a_Stride+64(FP), DI
+	LEAQ (CX)(DI*4), CX
+	MOVQ b_Stride+112(FP), DI
+	LEAQ (DX)(DI*4), DX
+	ADDQ $0x00000001, SI
+	CMPQ SI, dst_Rows+0(FP)
+	JL   l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func addAVX512(dst struct{Rows int; Cols int; Stride int; Data []float32}, a struct{Rows int; Cols int; Stride int; Data []float32}, b struct{Rows int; Cols int; Stride int; Data []float32})
+// Requires: AVX, AVX512F
+TEXT ·addAVX512(SB), NOSPLIT, $0-144
+	MOVQ dst_Data_base+24(FP), AX
+	MOVQ a_Data_base+72(FP), CX
+	MOVQ b_Data_base+120(FP), DX
+	MOVQ dst_Cols+8(FP), BX
+	SHLQ $0x02, BX
+	ADDQ $0x3f, BX
+	ANDQ $-64, BX
+	MOVQ $0x00000000, SI
+	CMPQ SI, dst_Rows+0(FP)
+	JGE  l2
+
+l1:
+	MOVQ $0x00000000, DI
+	CMPQ DI, BX
+	JGE  l4
+
+l3:
+	VMOVUPS (CX)(DI*1), Z0
+	VADDPS  (DX)(DI*1), Z0, Z0
+	VMOVUPS Z0, (AX)(DI*1)
+	ADDQ    $0x00000040, DI
+	CMPQ    DI, BX
+	JL      l3
+
+l4:
+	MOVQ dst_Stride+16(FP), DI
+	LEAQ (AX)(DI*4), AX
+	MOVQ a_Stride+64(FP), DI
+	LEAQ (CX)(DI*4), CX
+	MOVQ b_Stride+112(FP), DI
+	LEAQ (DX)(DI*4), DX
+	ADDQ $0x00000001, SI
+	CMPQ SI, dst_Rows+0(FP)
+	JL   l1
+
+l2:
+	VZEROUPPER
+	RET
+
 // func subtractAVX2(dst struct{Rows int; Cols int; Stride int; Data []float32}, a struct{Rows int; Cols int; Stride int; Data []float32}, b struct{Rows int; Cols int; Stride int; Data []float32})
 // Requires: AVX
 TEXT ·subtractAVX2(SB), NOSPLIT, $0-144

@@ -4,6 +4,8 @@
 
 package kernel
 
+func add(dst, a, b Matrix) { addPlain(dst, a, b) }
+
 func subtract(dst, a, b Matrix) { subtractPlain(dst, a, b) }
 
 func multiply(dst, a, b Matrix) { multiplyPlain(dst, a, b) }

@@ -86,6 +86,7 @@ func TestCellRoutines(t *testing.T) {
 		sums := NewMatrix(3, cols)
 		Subtract(out[0], a, limit)
 		Multiply(out[1], a, limit)
+		Add(out[1], out[1], a)
 		Clip(out[2], limit)
 		Gate(out[3], limit)
 		AddProducts(Repeat(sums.Padded(0)), a, out[0])
@@ -120,7 +121,7 @@ func TestEachLaneSolvesItsOwnSystem(t *testing.T) {
 		h, gram := random(rng, k+2, k), NewMatrix(k, k)
 		TransMul(gram, h, h)
 		var shared Matrix
-		Share(&shared, gram, k)
+		Share(&shared, gram)
 		l, ridge, b := NewMatrix(k*k, lanes), positive(rng, k, lanes), random(rng, k, lanes)
 		x := b.Clone()
 		Factor(l, shared, ridge)

@@ -53,7 +53,12 @@ func (m Matrix) Padded(i int) []float32 { return m.Data[i*m.Stride:][:Pad(m.Cols
 
 // Slice returns a view of rows from to to−1.
 func (m Matrix) Slice(from, to int) Matrix {
-	return Matrix{Rows: to - from, Cols: m.Cols, Stride: m.Stride, Data: m.Data[from*m.Stride : to*m.Stride]}
+	return Matrix{Rows: to - from, Cols: m.Cols, Stride: m.Stride, Data: m.Data[min(from*m.Stride, len(m.Data)):min(to*m.Stride, len(m.Data))]}
+}
+
+// Columns returns a view of columns from to to−1. from is a multiple of [Lanes].
+func (m Matrix) Columns(from, to int) Matrix {
+	return Matrix{Rows: m.Rows, Cols: to - from, Stride: m.Stride, Data: m.Data[min(from, len(m.Data)):]}
 }
 
 // MarshalBinary writes the size and then the rows, little-endian and without padding.

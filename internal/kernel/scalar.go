@@ -28,6 +28,14 @@ func roundTie(a, b, sum float64) float32 {
 	return float32(sum)
 }
 
+// Dot returns Σ a·b, summed in order.
+func Dot(a, b []float32) (sum float32) {
+	for i, x := range a {
+		sum += float32(x * b[i])
+	}
+	return sum
+}
+
 // Sqrt returns the correctly rounded square root.
 func Sqrt(x float32) float32 { return float32(math.Sqrt(float64(x))) }
 

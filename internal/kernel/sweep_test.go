@@ -55,7 +55,7 @@ func TestSweepsReachThePosterior(t *testing.T) {
 		}
 
 		s := sites(rand.New(rand.NewPCG(1, 2)), 2, lanes)
-		Share(&s.Coupling, Matrix{Rows: 2, Cols: 2, Stride: 2, Data: []float32{own, cross, cross, own}}, 2)
+		Share(&s.Coupling, Matrix{Rows: 2, Cols: 2, Stride: 2, Data: []float32{own, cross, cross, own}})
 		Fill(s.Field.Row(0), float32(field[0]))
 		Fill(s.Field.Row(1), float32(field[1]))
 		Fill(s.Slab.Data, 1)

@@ -7,6 +7,9 @@ type cell = func(matrix string) operand.Mem
 
 func init() {
 	families["cells"] = []kernel{
+		{"add", "dst, a, b Matrix", func(u *unit) {
+			u.eachCell([]string{"dst", "a", "b"}, func(c cell) { u.store(c("dst"), u.add(c("a"), c("b"))) })
+		}},
 		{"subtract", "dst, a, b Matrix", func(u *unit) {
 			u.eachCell([]string{"dst", "a", "b"}, func(c cell) { u.store(c("dst"), u.sub(c("a"), c("b"))) })
 		}},

@@ -2,6 +2,9 @@
 // finite-table samplers share: its choices, its priors and its conditionals.
 package model
 
+// MaxChannels is the most channels that a model may have.
+const MaxChannels = 8192
+
 // Switching is the prior on Z, which says when sources are on.
 type Switching uint8
 

@@ -1,0 +1,177 @@
+package gibbs
+
+import (
+	"math"
+	"slices"
+
+	"github.com/buffet-io/buffet/internal/kernel"
+	"github.com/buffet-io/buffet/online/internal/model"
+)
+
+// Batch sums the rows since the last shared step, in row order.
+type Batch struct {
+	Rows    int
+	Gram    kernel.Matrix // Σ x̃ᵀx̃
+	Cross   kernel.Matrix // Σ x̃ᵀr
+	Squares []float32     // Σ r², by channel
+	Gaps    []int32       // by channel
+	Wild    []int32       // by channel
+	// Unseen is −Σ x̃ᵀx̃ over each channel's gaps, one row a channel. It is empty until there is a gap.
+	Unseen kernel.Matrix
+	On     []float32 // Σ z, by feature
+	Energy []float32 // Σ x², or Σ |x| for Laplace sources
+
+	gapRows         [][]int32
+	spare           []float32
+	terms, weighted kernel.Matrix
+}
+
+func (b *Batch) reset(terms, channels int) {
+	b.Rows = 0
+	b.Gram.Reshape(terms, terms)
+	b.Cross.Reshape(terms, channels)
+	b.Unseen.Reshape(0, 0)
+	b.Squares, b.On, b.Energy = sized(b.Squares, kernel.Pad(channels)), sized(b.On, kernel.Pad(terms)), sized(b.Energy, kernel.Pad(terms))
+	b.Gaps, b.Wild = slices.Grow(b.Gaps[:0], channels)[:channels], slices.Grow(b.Wild[:0], channels)[:channels]
+	for _, sums := range [...][]float32{b.Gram.Data, b.Cross.Data, b.Squares, b.On, b.Energy} {
+		clear(sums)
+	}
+	clear(b.Gaps)
+	clear(b.Wild)
+}
+
+// Add takes the rows of a local step into the batch.
+func (c *Chain) Add(l *Local) { c.Batch.add(c.Spec, l, l.Residuals) }
+
+func (b *Batch) add(spec model.Spec, l *Local, residuals kernel.Matrix) {
+	b.Rows += l.X.Rows
+	kernel.AddProducts(kernel.Repeat(b.Squares), residuals, residuals)
+	kernel.AddNonzero(kernel.Repeat(b.On), l.X)
+	if spec.Slab == model.Laplace {
+		for row := range l.X.Rows {
+			for k, x := range l.X.Row(row) {
+				b.Energy[k] += kernel.Abs(x)
+			}
+		}
+	} else {
+		kernel.AddProducts(kernel.Repeat(b.Energy), l.X, l.X)
+	}
+	terms := l.X
+	if spec.Noise == model.PerRow {
+		terms, residuals = weigh(&b.terms, terms, l.weights), weigh(&b.weighted, residuals, l.weights)
+	}
+	kernel.TransMulAdd(b.Gram, terms, terms)
+	kernel.TransMulAdd(b.Cross, terms, residuals)
+	for _, cell := range l.Wild {
+		b.Wild[cell.Col]++
+	}
+	if len(l.Gaps) > 0 {
+		b.addGaps(terms, l.Gaps)
+	}
+}
+
+// weigh multiplies each row by the square root of its weight.
+func weigh(dst *kernel.Matrix, m kernel.Matrix, weights []float32) kernel.Matrix {
+	dst.Reshape(m.Rows, m.Cols)
+	for row := range m.Rows {
+		kernel.Fill(dst.Padded(row), kernel.Sqrt(weights[row]))
+	}
+	kernel.Multiply(*dst, *dst, m)
+	return *dst
+}
+
+func (b *Batch) addGaps(terms kernel.Matrix, gaps []kernel.Cell) {
+	channels, size := len(b.Gaps), terms.Cols*terms.Cols
+	if b.Unseen.Rows == 0 {
+		b.Unseen.Reshape(channels, size+kernel.Lanes)
+		clear(b.Unseen.Data)
+	}
+	if len(b.gapRows) < channels {
+		b.gapRows = make([][]int32, channels)
+	}
+	for _, gap := range gaps {
+		b.gapRows[gap.Col] = append(b.gapRows[gap.Col], gap.Row)
+	}
+	b.spare = sized(b.spare, size+kernel.Lanes)
+	for d, rows := range b.gapRows[:channels] {
+		if len(rows) > 0 {
+			kernel.Downdate(b.spare, b.Unseen.Row(d), terms, rows)
+			copy(b.Unseen.Row(d), b.spare[:size])
+			b.Gaps[d] += int32(len(rows))
+			b.gapRows[d] = rows[:0]
+		}
+	}
+}
+
+// merge adds the batch to the chain's statistics.
+func (c *Chain) merge() {
+	b, terms := &c.Batch, c.K()+1
+	var shared kernel.Matrix
+	for group := range c.GappyGram {
+		from, to := c.group(group)
+		gappy := slices.Max(b.Gaps[from:to]) > 0
+		if !gappy && c.GappyGram[group].Rows == 0 {
+			continue
+		}
+		if shared.Rows == 0 {
+			kernel.Share(&shared, b.Gram)
+		}
+		seen := shared
+		if gappy {
+			// The two sums cancel before they meet the larger one.
+			seen = b.Unseen.Slice(from, to).Columns(0, terms*terms).Transposed()
+			kernel.Add(seen, seen, shared)
+		}
+		gram := c.ownGram(group)
+		kernel.Add(gram, gram, seen)
+	}
+	kernel.Add(c.Gram, c.Gram, b.Gram)
+	kernel.Add(c.Cross, c.Cross, b.Cross)
+	c.Rows += float64(b.Rows)
+	for k := range c.Features {
+		c.Features[k].On, c.Features[k].Energy = c.featureSums(k)
+	}
+	for d := range c.Channels {
+		c.Channels[d].Seen, c.Channels[d].Squares = c.channelSums(d)
+	}
+}
+
+func (c *Chain) group(group int) (from, to int) {
+	return group * kernel.Lanes, min(c.D(), (group+1)*kernel.Lanes)
+}
+
+// featureSums returns Σ z and Σ x²/v, the batch included. For Laplace sources E[x²/v | x] = |x|·√(2/λ).
+func (c *Chain) featureSums(k int) (on, energy float64) {
+	f, added := c.Features[k], float64(c.Batch.Energy[k])
+	if c.Spec.Slab == model.Laplace {
+		added *= math.Sqrt(2 / f.Lambda)
+	}
+	return f.On + float64(c.Batch.On[k]), f.Energy + added
+}
+
+// channelSums returns the count and Σ r² of a channel's readings, the batch included.
+// A few wild readings count for nothing. Many count as if they lay at the limit, so
+// that a channel which has changed for good is taken in by degrees.
+func (c *Chain) channelSums(d int) (seen, squares float64) {
+	const fewWild, rareShare = 4, 0.03
+	channel, b := c.Channels[d], &c.Batch
+	seen, squares = float64(b.Rows-int(b.Gaps[d])), float64(b.Squares[d])
+	if wild := float64(b.Wild[d]); wild > math.Max(fewWild, rareShare*seen) {
+		squares += wild * wildDeviations * wildDeviations * channel.Psi
+	} else {
+		seen -= wild
+	}
+	return channel.Seen + seen, channel.Squares + squares
+}
+
+// Misfit returns Σ r²/ψ over the batch, with each wild reading at the limit, and its number of readings.
+func (c *Chain) Misfit() (sum, readings float64) {
+	b := &c.Batch
+	for d, w := range c.current().whitener[:c.D()] {
+		if w > 0 {
+			sum += float64(b.Squares[d]*w*w + float32(b.Wild[d]*wildDeviations*wildDeviations))
+			readings += float64(b.Rows - int(b.Gaps[d]))
+		}
+	}
+	return sum, readings
+}

@@ -1,0 +1,119 @@
+package gibbs
+
+import (
+	"slices"
+
+	"github.com/buffet-io/buffet/internal/kernel"
+	"github.com/buffet-io/buffet/online/internal/model"
+)
+
+// Local is the local step on a run of at most 256 rows. It reuses its memory.
+// A row's outcome depends on its readings and its key, never on the other rows.
+type Local struct {
+	X         kernel.Matrix // the draw of x̃
+	Shown     kernel.Matrix // E[x | on] in typical activations, where on is likelier than off; else 0
+	Odds      kernel.Matrix // the odds that a feature is off
+	Residuals kernel.Matrix // y − x̃·G; 0 at gaps and wild readings
+	Gaps      []kernel.Cell
+	Wild      []kernel.Cell // readings that the row was solved without
+
+	keys    []uint32
+	weights []float32 // ψ/ψ_n
+	masked  []kernel.Cell
+	field   kernel.Matrix
+	lanes   lanes
+	robust  robust
+}
+
+// Sample draws z and x for each row of values, whose gaps are listed in order.
+// Row i's random numbers are keyed on key + i.
+func (l *Local) Sample(c *Chain, values kernel.Matrix, gaps []kernel.Cell, key uint64) {
+	l.Gaps, l.Wild = gaps, l.Wild[:0]
+	l.keys = slices.Grow(l.keys[:0], kernel.Pad(values.Rows))[:kernel.Pad(values.Rows)]
+	for i := range l.keys {
+		l.keys[i] = uint32((key + uint64(i)) * 0xd1342543de82ef95 >> 32)
+	}
+	l.weights = sized(l.weights, len(l.keys))
+	kernel.Fill(l.weights, 1)
+	l.solve(c, values, gaps)
+	if !c.Spec.Plain {
+		l.maskWild(c, values)
+	}
+	if c.Spec.Noise == model.PerRow {
+		l.masked = mergeCells(l.masked, gaps, l.Wild)
+		l.drawRowNoise(c, l.masked)
+		l.solve(c, values, l.masked)
+	}
+}
+
+// solve leaves the masked cells out of the likelihood.
+func (l *Local) solve(c *Chain, values kernel.Matrix, masked []kernel.Cell) {
+	v, n, k := c.current(), values.Rows, c.K()
+	l.Residuals.Reshape(n, values.Cols)
+	l.field.Reshape(n, k)
+	l.X.Reshape(n, k+1)
+	l.Shown.Reshape(n, k)
+	l.Odds.Reshape(n, k)
+
+	kernel.Subtract(l.Residuals, values, kernel.Repeat(v.level))
+	zeroCells(l.Residuals, masked)
+	kernel.Mul(l.field, l.Residuals, v.weights)
+	l.lanes.sample(c, l, masked)
+	kernel.Multiply(l.Shown, l.Shown, kernel.Repeat(v.rootLambda))
+	kernel.MulAdd(l.Residuals, l.X.Columns(0, k), v.negated)
+	zeroCells(l.Residuals, masked)
+}
+
+func zeroCells(m kernel.Matrix, cells []kernel.Cell) {
+	for _, cell := range cells {
+		m.Data[int(cell.Row)*m.Stride+int(cell.Col)] = 0
+	}
+}
+
+// Expect sets dst = x̃·G, what the features expect of every cell.
+func (l *Local) Expect(c *Chain, dst *kernel.Matrix) {
+	dst.Reshape(l.X.Rows, c.D())
+	kernel.Mul(*dst, l.X, c.Draw())
+}
+
+// leadingRow splits off the cells of the first row that is listed.
+func leadingRow(cells []kernel.Cell) (row, rest []kernel.Cell) {
+	end := 1
+	for end < len(cells) && cells[end].Row == cells[0].Row {
+		end++
+	}
+	return cells[:end], cells[end:]
+}
+
+func compareCells(a, b kernel.Cell) int {
+	if a.Row != b.Row {
+		return int(a.Row - b.Row)
+	}
+	return int(a.Col - b.Col)
+}
+
+func mergeCells(dst, a, b []kernel.Cell) []kernel.Cell {
+	dst = append(append(dst[:0], a...), b...)
+	if len(a) > 0 && len(b) > 0 {
+		slices.SortFunc(dst, compareCells)
+	}
+	return dst
+}
+
+// CellsOf returns the cells of rows from to to−1.
+func CellsOf(cells []kernel.Cell, from, to int) []kernel.Cell {
+	first, _ := slices.BinarySearchFunc(cells, kernel.Cell{Row: int32(from)}, compareCells)
+	last, _ := slices.BinarySearchFunc(cells, kernel.Cell{Row: int32(to)}, compareCells)
+	return cells[first:last]
+}
+
+// AppendShifted appends the cells with by added to their rows.
+func AppendShifted(dst, cells []kernel.Cell, by int) []kernel.Cell {
+	for _, cell := range cells {
+		dst = append(dst, kernel.Cell{Row: cell.Row + int32(by), Col: cell.Col})
+	}
+	return dst
+}
+
+// ChunkRows is how many rows of so many channels a local step should take, to stay in the cache.
+func ChunkRows(channels int) int { return min(256, max(48, 8192/kernel.Pad(max(1, channels))&^15)) }
