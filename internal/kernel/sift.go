@@ -9,6 +9,7 @@ const (
 	SiftSpikeGain         // turns z² into a share of its limit
 	SiftDriftGain         // turns drift² into a share of its limit
 	SiftSpreadGain        // turns spread into a share of its limit
+	SiftEnergyGain        // how much clipped z² counts in the energy
 	SiftDriftCap          // bounds |drift|, so that it soon recovers
 	SiftSpreadCap         // bounds spread
 	siftCode              // the channel's bits in an Oddest
@@ -56,7 +57,7 @@ func (o Oddest) Channel() int32 { return int32(^math.Float32bits(float32(o)) & c
 type Sifter struct{ lanes, turned, totals Matrix }
 
 // Sift updates state with some rows of errors. For each row it returns the [Oddest]
-// channel, and the energy: Σ clipped z². The results are lent.
+// channel, and the energy: the weighted sum of clipped z². The results are lent.
 func (s *Sifter) Sift(errors, state Matrix) (oddest, energy []float32) {
 	must(state.Rows == SiftRows && state.Cols == errors.Cols && errors.covers(errors.Rows, errors.Cols) && state.covers(SiftRows, state.Cols))
 	s.lanes.Reshape(errors.Rows, 2*Lanes)
@@ -92,7 +93,7 @@ func siftPlain(errors, state, lanes Matrix) {
 			share := Max(Max(z*z*s[SiftSpikeGain], drift*s[SiftDriftGain]), spread*s[SiftSpreadGain])
 			packed := math.Float32frombits(math.Float32bits(share)&^channelMask ^ math.Float32bits(s[siftCode]))
 			partial := lanes.Row(i)[d%Lanes:]
-			partial[0], partial[Lanes] = Max(packed, partial[0]), square+partial[Lanes]
+			partial[0], partial[Lanes] = Max(packed, partial[0]), float32(square*s[SiftEnergyGain])+partial[Lanes]
 		}
 		for row := SiftDrift; row < SiftRows; row++ {
 			state.Data[row*state.Stride+d] = s[row]

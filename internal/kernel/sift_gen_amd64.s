@@ -4,7 +4,7 @@
 
 // func siftAVX2(errors struct{Rows int; Cols int; Stride int; Data []float32}, state struct{Rows int; Cols int; Stride int; Data []float32}, lanes struct{Rows int; Cols int; Stride int; Data []float32})
 // Requires: AVX
-TEXT ·siftAVX2(SB), NOSPLIT, $288-144
+TEXT ·siftAVX2(SB), NOSPLIT, $320-144
 	MOVQ $0x00000000, AX
 	MOVQ errors_Cols+8(FP), CX
 	SHLQ $0x02, CX
@@ -48,9 +48,12 @@ l1:
 	VMOVUPS (DI), Y0
 	ADDQ    DX, DI
 	VMOVUPS Y0, 224(SP)
-	VMOVUPS x00000000<>+0(SB), Y0
-	VSUBPS  160(SP), Y0, Y0
+	VMOVUPS (DI), Y0
+	ADDQ    DX, DI
 	VMOVUPS Y0, 256(SP)
+	VMOVUPS x00000000<>+0(SB), Y0
+	VSUBPS  192(SP), Y0, Y0
+	VMOVUPS Y0, 288(SP)
 	MOVQ    DI, R8
 	VMOVUPS (DI), Y0
 	ADDQ    DX, DI
@@ -87,14 +90,14 @@ l3:
 	VMULPS  x3d000000<>+0(SB), Y7, Y9
 	VADDPS  x2edbe6ff<>+0(SB), Y9, Y9
 	VADDPS  Y9, Y0, Y0
-	VMINPS  160(SP), Y0, Y0
-	VMAXPS  256(SP), Y0, Y0
+	VMINPS  192(SP), Y0, Y0
+	VMAXPS  288(SP), Y0, Y0
 	VMOVUPS Y0, Y0
 	VMULPS  x3f700000<>+0(SB), Y1, Y1
 	VSUBPS  x3f800000<>+0(SB), Y8, Y9
 	VMULPS  x3d800000<>+0(SB), Y9, Y9
 	VADDPS  Y9, Y1, Y1
-	VMINPS  192(SP), Y1, Y1
+	VMINPS  224(SP), Y1, Y1
 	VMOVUPS Y1, Y1
 	VMULPS  Y0, Y0, Y9
 	VMAXPS  x00000000<>+0(SB), Y1, Y10
@@ -110,10 +113,11 @@ l3:
 	VMULPS  128(SP), Y10, Y7
 	VMAXPS  Y7, Y6, Y6
 	VANDPS  xffffe000<>+0(SB), Y6, Y6
-	VXORPS  224(SP), Y6, Y6
+	VXORPS  256(SP), Y6, Y6
 	VMAXPS  (R9), Y6, Y6
 	VMOVUPS Y6, (R9)
-	VADDPS  64(R9), Y8, Y6
+	VMULPS  160(SP), Y8, Y6
+	VADDPS  64(R9), Y6, Y6
 	VMOVUPS Y6, 64(R9)
 	ADDQ    BX, DI
 	ADDQ    SI, R9
@@ -244,7 +248,7 @@ GLOBL xffffe000<>(SB), RODATA|NOPTR, $64
 
 // func siftAVX512(errors struct{Rows int; Cols int; Stride int; Data []float32}, state struct{Rows int; Cols int; Stride int; Data []float32}, lanes struct{Rows int; Cols int; Stride int; Data []float32})
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·siftAVX512(SB), NOSPLIT, $576-144
+TEXT ·siftAVX512(SB), NOSPLIT, $640-144
 	MOVQ $0x00000000, AX
 	MOVQ errors_Cols+8(FP), CX
 	SHLQ $0x02, CX
@@ -288,9 +292,12 @@ l1:
 	VMOVUPS (DI), Z0
 	ADDQ    DX, DI
 	VMOVUPS Z0, 448(SP)
-	VMOVUPS x00000000<>+0(SB), Z0
-	VSUBPS  320(SP), Z0, Z0
+	VMOVUPS (DI), Z0
+	ADDQ    DX, DI
 	VMOVUPS Z0, 512(SP)
+	VMOVUPS x00000000<>+0(SB), Z0
+	VSUBPS  384(SP), Z0, Z0
+	VMOVUPS Z0, 576(SP)
 	MOVQ    DI, R8
 	VMOVUPS (DI), Z0
 	ADDQ    DX, DI
@@ -327,14 +334,14 @@ l3:
 	VMULPS  x3d000000<>+0(SB), Z7, Z9
 	VADDPS  x2edbe6ff<>+0(SB), Z9, Z9
 	VADDPS  Z9, Z0, Z0
-	VMINPS  320(SP), Z0, Z0
-	VMAXPS  512(SP), Z0, Z0
+	VMINPS  384(SP), Z0, Z0
+	VMAXPS  576(SP), Z0, Z0
 	VMOVUPS Z0, Z0
 	VMULPS  x3f700000<>+0(SB), Z1, Z1
 	VSUBPS  x3f800000<>+0(SB), Z8, Z9
 	VMULPS  x3d800000<>+0(SB), Z9, Z9
 	VADDPS  Z9, Z1, Z1
-	VMINPS  384(SP), Z1, Z1
+	VMINPS  448(SP), Z1, Z1
 	VMOVUPS Z1, Z1
 	VMULPS  Z0, Z0, Z9
 	VMAXPS  x00000000<>+0(SB), Z1, Z10
@@ -350,10 +357,11 @@ l3:
 	VMULPS  256(SP), Z10, Z7
 	VMAXPS  Z7, Z6, Z6
 	VANDPS  xffffe000<>+0(SB), Z6, Z6
-	VXORPS  448(SP), Z6, Z6
+	VXORPS  512(SP), Z6, Z6
 	VMAXPS  (R9), Z6, Z6
 	VMOVUPS Z6, (R9)
-	VADDPS  64(R9), Z8, Z6
+	VMULPS  320(SP), Z8, Z6
+	VADDPS  64(R9), Z6, Z6
 	VMOVUPS Z6, 64(R9)
 	ADDQ    BX, DI
 	ADDQ    SI, R9

@@ -22,6 +22,7 @@ func TestSiftNamesTheOddestChannel(t *testing.T) {
 	errors, state := NewMatrix(3, channels), GrowSift(Matrix{}, channels)
 	Fill(state.Row(SiftGain), 2)
 	Fill(state.Row(SiftSpikeGain), 0.25)
+	Fill(state.Row(SiftEnergyGain), 1)
 	want := []int32{0, 4321, channels - 1}
 	for i, d := range want {
 		errors.Row(i)[d], errors.Row(i)[7] = -3, 1

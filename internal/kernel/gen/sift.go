@@ -26,7 +26,7 @@ func sift(u *unit) {
 			return x
 		}
 		centre, gain := onStack(next()), onStack(next())
-		spikeGain, driftGain, spreadGain := onStack(next()), onStack(next()), onStack(next())
+		spikeGain, driftGain, spreadGain, energyGain := onStack(next()), onStack(next()), onStack(next()), onStack(next())
 		driftCap, spreadCap, code := onStack(next()), onStack(next()), onStack(next())
 		driftFloor := onStack(u.sub(u.constant(0), driftCap))
 		changing := u.copyOf(state)
@@ -49,7 +49,7 @@ func sift(u *unit) {
 			share := u.max(u.max(u.mul(u.mul(z, z), spikeGain), u.mul(driftSquare, driftGain)), u.mul(wider, spreadGain))
 			packed := u.xor(u.and(share, u.word(^uint32(1<<13-1))), code)
 			u.store(at(lanes), u.max(packed, at(lanes)))
-			u.store(at(lanes).Offset(64), u.add(square, at(lanes).Offset(64)))
+			u.store(at(lanes).Offset(64), u.add(u.mul(square, energyGain), at(lanes).Offset(64)))
 			u.ADDQ(errorStride, errors)
 			u.ADDQ(laneStride, lanes)
 		})

@@ -24,28 +24,28 @@ type episode struct {
 	Fault  bool // the name is that of a fault
 	Source int
 	Trace  trace
+	Onset  onset
 }
 
 func (e *episode) grow(channels int) { e.Trace.grow(channels) }
 
 const (
-	lastingRows = 4   // an episode this long is more than a glitch
-	mostQuiet   = 4   // the most quiet rows that a long alarm bridges
-	faultValue  = 0.5 // the activation at which a fault source starts an alarm
+	lastingRows = 4 // an episode this long is more than a glitch
+	mostQuiet   = 4 // the most quiet rows that a long alarm bridges
 )
+
+func (e *episode) lasting() bool { return e.OddRows >= lastingRows && (e.Open || !e.Onset.Familiar) }
 
 // advance takes in a row, and says whether it is in alarm. A long alarm outlasts a
 // few quiet rows, so that it does not flicker.
 func (m *Monitor) advance(r *run, v *verdict, out *Output) bool {
 	e := &m.Episode
-	if f := v.fault; f != nil && (kernel.Abs(f.Value) >= faultValue || e.Source == f.Source) {
-		v.score = max(v.score, 1+kernel.Abs(f.Value))
-	} else {
-		v.fault = nil
-	}
+	m.seeFaults(r, v)
 	switch {
 	case v.score > 1:
 		e.Quiet = 0
+	case e.Onset.Familiar && !e.Open && e.OddRows < settlingRows:
+		e.Quiet++
 	case e.Open && e.Quiet < min(e.OddRows/8, mostQuiet):
 		e.Quiet++
 	default:
@@ -60,11 +60,16 @@ func (m *Monitor) advance(r *run, v *verdict, out *Output) bool {
 	if v.score > e.Peak {
 		e.Peak, e.Blame = v.score, m.blame(e.Blame[:0], r, v)
 	}
+	if e.OddRows == 1 {
+		m.noteOnset(r, v)
+	}
 	renamed := m.recognise(r, v)
-	if e.OddRows >= lastingRows {
+	if e.lasting() {
 		m.hold(r, v)
 	}
 	switch {
+	case !e.Open && e.Onset.Familiar && e.Name == "" && e.OddRows <= settlingRows:
+		v.excused = true
 	case !e.Open && e.OddRows >= int64(m.Settings.MinAlarmRows):
 		e.Open, e.Start = true, v.row
 		out.Events = append(out.Events, e.event(AlarmStarted, v.row))
@@ -93,6 +98,12 @@ func (m *Monitor) endEpisode(r *run, row int64, out *Output) {
 		m.Past.add(e.past(row))
 	}
 	if r.learn && !e.Fault {
+		if e.Onset.Jump > 0 && e.OddRows <= settlingRows {
+			m.Moves.learn(e.Onset.Move)
+		}
+		m.suspectStep(e)
+	}
+	if r.learn && !e.Fault && !e.Onset.Familiar {
 		m.Margins.raise(e.Test, e.OddRows, e.Excess, m.Learned)
 		if e.Spike > 1 && e.OddRows < 2*lastingRows {
 			m.Scales.Channels[e.Channel].Tail *= habit(kernel.Sqrt(e.Spike))
@@ -100,8 +111,7 @@ func (m *Monitor) endEpisode(r *run, row int64, out *Output) {
 		if e.Test == surgeTest {
 			m.Surge *= habit(e.Excess)
 		}
-		m.suspectStep(e)
 	}
 	e.Trace.reset()
-	*e = episode{Blame: e.Blame[:0], Trace: e.Trace}
+	*e = episode{Blame: e.Blame[:0], Trace: e.Trace, Onset: onset{Weights: e.Onset.Weights[:0]}}
 }

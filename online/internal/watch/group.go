@@ -176,7 +176,7 @@ func (g *group) fit(rests []rest) {
 	g.Fitted = n
 	variable := func(i int) int { return 2*fitted[i/2] + i%2 }
 	joint, level, work := make(triangle, triangleSize(2*n)), make(triangle, triangleSize(n)), make([]float64, 2*n)
-	crowding := min(float64(2*n)/max(g.Weight, 1), 0.7) // coefficients for each row learned
+	crowding := g.crowding()
 	for i := range 2 * n {
 		row, whole := joint.row(i), g.Covariance.row(variable(i))
 		for j := range row {
@@ -210,6 +210,9 @@ func (g *group) fit(rests []rest) {
 		}
 	}
 }
+
+// crowding is the number of coefficients for each row learned.
+func (g *group) crowding() float64 { return min(float64(2*g.Fitted)/max(g.Weight, 1), 0.7) }
 
 // addedNoise is the variance that a channel is taken to have on top of what was seen.
 // It tames constant channels, duplicated ones, and a fit to few rows, in that order.

@@ -50,16 +50,16 @@ func (t triangle) invert(n int, work []float64) {
 }
 
 // dot multiplies a by the start of b.
-func dot(a, b []float64) float64 {
+func dot[T float32 | float64](a, b []T) T {
 	b = b[:len(a)]
-	var even, odd float64
+	var even, odd T
 	i := 1
 	for ; i < len(a); i += 2 {
-		even += float64(a[i-1] * b[i-1])
-		odd += float64(a[i] * b[i])
+		even += T(a[i-1] * b[i-1])
+		odd += T(a[i] * b[i])
 	}
 	if i == len(a) {
-		even += float64(a[i-1] * b[i-1])
+		even += T(a[i-1] * b[i-1])
 	}
 	return even + odd
 }

@@ -1,6 +1,10 @@
 package watch
 
-import "github.com/buffet-io/buffet/online/internal/block"
+import (
+	"math"
+
+	"github.com/buffet-io/buffet/online/internal/block"
+)
 
 // period counts the rows since the limits were last set.
 type period struct {
@@ -68,7 +72,15 @@ func (m *Monitor) endPeriod(r *run) {
 		m.Margins.relax(learned*m.Settings.AlarmRate, m.Learned)
 	}
 	rate := m.Settings.AlarmRate / 2
-	m.Energy.setLimits(m.Scales.setLimits(rate, &m.Margins), rate, &m.Margins)
+	margins := m.Margins
+	if m.Memory != nil {
+		// A fit to few rows has lasting errors whenever slow channels reach new ground.
+		crowding := m.Memory.Groups[0].crowding()
+		widening := 1 + float64(8*crowding*crowding)
+		margins[unrestTest] *= widening
+		margins[channelTest] *= math.Sqrt(widening)
+	}
+	m.Energy.setLimits(m.Scales.setLimits(rate, &margins), rate, &margins)
 	m.startPeriod()
 }
 

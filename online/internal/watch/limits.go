@@ -83,6 +83,6 @@ func (m *margins) relax(allowed, learned float64) {
 
 // habit returns the factor that widens a limit by an eighth of the way, on a log scale,
 // to just past a spike at some multiple of it. Spikes that keep coming so stop alarming.
-func habit(excess float32) float64 { return float64(eighthRoot(1.25 * excess)) }
+func habit(excess float32) float64 { return float64(eighthRoot(1.25 * min(excess, 8))) }
 
 func eighthRoot(x float32) float32 { return kernel.Sqrt(kernel.Sqrt(kernel.Sqrt(x))) }

@@ -57,7 +57,7 @@ func (h *hardRow) mend(how teaching) {
 	h.solve()
 	h.allowForMissed()
 	worst, square, energy := h.largest()
-	if how != ignored {
+	if how != ignored && len(h.missing) < len(h.Members) {
 		h.teach(how, square, energy)
 	}
 
@@ -173,6 +173,9 @@ func (h *hardRow) weight(how teaching, square, energy float32) float32 {
 	const gross, absurd = 30, 300
 	if how == trusting {
 		return min(1, absurd*absurd/max(square, 1))
+	}
+	if how == cautious && square <= wildError*wildError {
+		return 1
 	}
 	usual := float32(20)
 	if how == wary {

@@ -47,6 +47,7 @@ type Monitor struct {
 	Learning bool    // whether the last row was to be learned from
 	Episode  episode
 	Shift    shift
+	Moves    moves
 	Past     archive
 
 	run    run
@@ -91,6 +92,7 @@ func (m *Monitor) grow(channels int) {
 	m.Episode.grow(channels)
 	if m.Memory != nil {
 		m.Memory.grow(channels)
+		m.Moves.grow(channels)
 	}
 }
 
@@ -98,14 +100,16 @@ func (m *Monitor) grow(channels int) {
 // one: a feed may gain memory at any time.
 func (m *Monitor) endSpan(end int64, noiseSD []float32) {
 	const rarest = 1 << 15
+	// A level that keeps shifting is memory too, though no one span need show it.
+	restless := m.Shift.Count >= 3
 	p := m.Primer
 	m.Primer = nil
 	switch {
 	case p == nil:
-		if m.Memory == nil && (end&(end-1) == 0 || end%rarest == 0) {
+		if m.Memory == nil && (restless || end&(end-1) == 0 || end%rarest == 0) {
 			m.Primer = &primer{}
 		}
-	case p.hasMemory():
+	case restless || p.hasMemory():
 		m.prime(p.rows(end-block.Span, noiseSD), &regression{})
 	case end == block.WarmUp:
 		m.prime(p.rows(0, noiseSD), nil)
@@ -120,6 +124,7 @@ func (m *Monitor) prime(rows *block.Rows, memory *regression) {
 	m.Shift.grow(m.Last.Cols)
 	if memory != nil {
 		memory.grow(m.Last.Cols)
+		m.Moves.grow(m.Last.Cols)
 	}
 	copy(m.Last.Data, rows.Values.Row(0))
 	m.pass(rows, nil)

@@ -17,6 +17,7 @@ type scale struct {
 	Drift    float64  // the variance of its moving average, in units of Variance
 	Spread   float64  // the variance of the moving average of its square
 	Tail     float64  // how much its own past spikes widen its limit
+	Square   float32  // the mean of its standardised square
 	Typical  float32  // its mean part in a row's energy
 	Absent   int32    // rows of this period without an error
 }
@@ -67,6 +68,9 @@ func (s *scales) learn(l lesson, floor func(channel int32) float64) {
 	for i := range s.Channels {
 		c, d := &s.Channels[i], int32(i)
 		present := l.rows - float64(c.Absent)
+		if c.Weight < minReadings {
+			s.calm(d)
+		}
 		if present <= 0 || l.trust == 0 {
 			continue
 		}
@@ -89,7 +93,7 @@ func (s *scales) learn(l lesson, floor func(channel int32) float64) {
 		c.Variance = max(toward(c.Variance, square/(gain*gain), share), 1e-12)
 		c.Weight = float64(c.Weight*l.kept) + weight
 		variance := max(c.Variance, floor(d))
-		c.Typical = float32(c.Variance / variance)
+		c.Square = float32(c.Variance / variance)
 		*s.at(kernel.SiftGain, d) = float32(1 / math.Sqrt(variance))
 	}
 }
@@ -105,12 +109,12 @@ func (s *scales) startPeriod() {
 // setLimits gives each of a channel's three tests an equal part of a false-alarm
 // rate, and returns the energy of a typical row.
 func (s *scales) setLimits(rate float64, margin *margins) (typical float32) {
-	judged := 0
+	judged, oldest := 0, 0.0
 	for d := range s.Channels {
 		if s.Channels[d].Weight >= minReadings {
 			judged++
 		}
-		typical += s.Channels[d].Typical
+		oldest = max(oldest, s.Channels[d].Weight)
 	}
 	z := normalLimit(rate / float64(6*max(judged, 1)))
 	for i := range s.Channels {
@@ -118,6 +122,11 @@ func (s *scales) setLimits(rate float64, margin *margins) (typical float32) {
 		if c.Weight < minReadings {
 			continue
 		}
+		// A newcomer's errors are still unruly, so it joins the energy slowly.
+		maturity := float32(min(1, 2*c.Weight/min(oldest, 2048)))
+		*s.at(kernel.SiftEnergyGain, d) = maturity * maturity
+		c.Typical = float32(c.Square * maturity * maturity)
+		typical += c.Typical
 		// Averages of real errors wander, so they give fewer independent values than their windows suggest.
 		spike := widened(z, c.Weight/2) * c.Tail * margin[spikeTest]
 		drift := widened(z, c.Weight/(3*kernel.DriftWindow)) * math.Sqrt(max(c.Drift, whiteVariance(kernel.DriftWindow))) * margin[channelTest]

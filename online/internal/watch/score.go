@@ -14,6 +14,7 @@ type verdict struct {
 	i       int32 // its place in the run
 	row     int64
 	score   float32
+	excused bool // it is part of a familiar move
 	test    test
 	channel int32
 	spike   float32      // the channel's squared error as a share of its limit
@@ -44,7 +45,9 @@ func (m *Monitor) judge(r *run, out *Output) {
 			m.announceChanges(r, int32(i), out)
 			v := m.examine(r, int32(i))
 			alarms[i] = m.advance(r, &v, out)
-			if v.score > 1 {
+			if v.excused {
+				scores[i] = min(scores[i], 1)
+			} else if v.score > 1 {
 				scores[i], tops[i] = v.score, v.channel
 			}
 		}

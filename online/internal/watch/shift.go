@@ -23,7 +23,8 @@ type shift struct {
 	Level    []float32 // likewise their readings
 	Error    []float32 // and their errors
 
-	Step step
+	Count int // shifts so far
+	Step  step
 }
 
 func (s *shift) grow(channels int) {
@@ -46,8 +47,13 @@ func (m *Monitor) hold(r *run, v *verdict) {
 	s.Unfitted++
 	share := 1 / min(s.Rows, levelRows)
 	s.Severity = toward(s.Severity, v.score, share)
-	errors := r.errors.Row(int(v.i))
+	errors, absent := r.errors.Row(int(v.i)), cellsOfRow(r.absent, v.i)
 	for d, value := range r.values.Row(int(v.i)) {
+		if len(absent) > 0 && int(absent[0].Channel) == d {
+			if absent = absent[1:]; s.Rows > 1 || m.Scales.Channels[d].Weight == 0 {
+				continue
+			}
+		}
 		s.Level[d], s.Error[d] = toward(s.Level[d], value, share), toward(s.Error[d], errors[d], share)
 	}
 }
@@ -75,7 +81,7 @@ func (m *Monitor) reviewShift(r *run, out *Output) {
 		m.reviewStep(r, row, out)
 	}
 	s.Fresh, s.Fault = 0, m.Episode.Fault
-	s.Holding = m.Episode.OddRows >= lastingRows && (s.Relearn == 0 || m.Episode.Fault)
+	s.Holding = m.Episode.lasting() && (s.Relearn == 0 || m.Episode.Fault)
 	s.Wary = s.Holding && s.Rows > levelRows/2
 	if m.Episode.Fault {
 		s.Relearn = 0
@@ -115,7 +121,7 @@ func (m *Monitor) absorb() []Blame {
 	}
 	m.Energy.calm()
 	m.startPeriod()
-	s.Rows, s.Relearn, s.Step = 0, levelRows, step{}
+	s.Rows, s.Relearn, s.Step, s.Count = 0, levelRows, step{}, s.Count+1
 
 	slices.SortStableFunc(channels, func(a, b moved) int { return cmp.Compare(b.size, a.size) })
 	var blame []Blame

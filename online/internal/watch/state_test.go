@@ -1,0 +1,158 @@
+package watch
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"reflect"
+	"testing"
+
+	"github.com/buffet-io/buffet/online/internal/block"
+	"github.com/fxamacker/cbor/v2"
+	"gonum.org/v1/gonum/mat"
+)
+
+func save(t *testing.T, m *Monitor) []byte {
+	t.Helper()
+	data, err := cbor.Marshal(m)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
+
+// eventful plants a feed in which a little of everything happens.
+func eventful(seed uint64, channels int, rho float64) *feed {
+	f := plant(seed, 6000, channels, 2, rho)
+	for range 30 {
+		row := f.rng.IntN(5500)
+		f.add(f.rng.IntN(channels), row, row+1+f.rng.IntN(2)*f.rng.IntN(300), float32(20*f.rng.NormFloat64()))
+	}
+	f.set(1, 1500, 2500, 0.5)
+	f.drop(0.01 * float64(seed%3))
+	f.set(2, 3000, 4000, nan)
+	late := 100 + f.rng.IntN(int(200+2000*(seed%2)))
+	for d := channels - 3; d < channels; d++ {
+		f.set(d, 0, late, nan)
+	}
+	f.named = func(row int) int { return channels - 3 + 3*min(row/late, 1) }
+	f.learn = 5000 + f.rng.IntN(500)
+	return f
+}
+
+func TestCutsAndRestartsChangeNothing(t *testing.T) {
+	for seed := range uint64(12) {
+		f := eventful(seed, []int{8, 18, 66}[seed/4], 0.9*float64(seed/2%2))
+		whole, cut := f.watch(), f.start()
+		for cut.Rows < 6000 {
+			cut.until(min(6000, int(cut.Rows)+1+f.rng.IntN(1<<f.rng.IntN(8))))
+			if f.rng.IntN(10) == 0 {
+				data := save(t, cut.Monitor)
+				cut.Monitor = new(Monitor)
+				if err := cbor.Unmarshal(data, cut.Monitor); err != nil {
+					t.Fatal(err)
+				}
+			}
+		}
+		for row, score := range whole.Score {
+			if score != cut.Score[row] || math.IsInf(float64(score), 0) {
+				t.Fatalf("seed %d, row %d: scores %v and %v", seed, row, score, cut.Score[row])
+			}
+		}
+		if !reflect.DeepEqual(whole.Output, cut.Output) || !bytes.Equal(save(t, whole.Monitor), save(t, cut.Monitor)) {
+			t.Errorf("seed %d: the results or states differ", seed)
+			// D
+			a, b := reflect.ValueOf(*whole.Monitor), reflect.ValueOf(*cut.Monitor)
+			for i := range a.NumField() {
+				if a.Type().Field(i).IsExported() {
+					x, _ := cbor.Marshal(a.Field(i).Interface())
+					y, _ := cbor.Marshal(b.Field(i).Interface())
+					if !bytes.Equal(x, y) {
+						t.Log(a.Type().Field(i).Name)
+					}
+				}
+			} //D
+		}
+	}
+}
+
+func TestStateIsBounded(t *testing.T) {
+	for _, rho := range []float64{0, 0.9} {
+		for _, channels := range []int{32, 512} {
+			f := plant(1, 1<<19/channels, channels, 1, rho)
+			f.settings.AlarmRate = 0.05
+			size := len(save(t, f.watch().Monitor))
+			t.Log(size)
+			if size > 5000*channels {
+				t.Errorf("%d channels take %d bytes", channels, size)
+			}
+		}
+	}
+}
+
+func TestHealthyRowsAllocateNothing(t *testing.T) {
+	bothKinds(t, 40_000, func(t *testing.T, f *feed) {
+		f.settings.AlarmRate = 1e-9
+		f.drop(0.02)
+		w := f.start().until(34_048)
+		var blocks []*block.Rows
+		for from := 34_048; from+block.Span < 40_000; from += block.Span {
+			blocks = append(blocks, f.block(from, from+block.Span))
+		}
+		var out Output
+		if allocations := testing.AllocsPerRun(20, func() {
+			out = Output{out.Score[:0], out.Alarm[:0], out.TopChannel[:0], nil}
+			w.Observe(blocks[0], &out)
+			blocks = blocks[1:]
+		}); allocations > 1 {
+			t.Errorf("%v allocations for a block", allocations)
+		}
+	})
+}
+
+func TestInvertAgreesWithGonum(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	for n := 1; n < 20; n++ {
+		factor := mat.NewDense(n, 2*n, nil)
+		factor.Apply(func(int, int, float64) float64 { return rng.NormFloat64() }, factor)
+		var square, want mat.Dense
+		square.Mul(factor, factor.T())
+		if err := want.Inverse(&square); err != nil {
+			t.Fatal(err)
+		}
+		var packed triangle
+		for i := range n {
+			packed = append(packed, square.RawRowView(i)[:i+1]...)
+		}
+		packed.invert(n, make([]float64, n))
+		var got mat.Dense
+		if got.Apply(func(i, j int, _ float64) float64 { return packed.at(i, j) }, &want); !mat.EqualApprox(&got, &want, 1e-9) {
+			t.Errorf("size %d: the inverses differ", n)
+		}
+	}
+}
+
+func BenchmarkObserve(b *testing.B) {
+	for _, channels := range []int{16, 32, 64, 512} {
+		for _, rho := range []float64{0, 0.9} {
+			for _, gaps := range []float64{0, 0.1} {
+				b.Run(fmt.Sprintf("channels=%d/memory=%v/gaps=%v", channels, rho, gaps), func(b *testing.B) {
+					f := plant(1, 1<<20/channels, channels, 4, rho)
+					f.drop(gaps)
+					var blocks []*block.Rows
+					for from := 0; from < f.values.Rows; from += block.Span {
+						blocks = append(blocks, f.block(from, from+block.Span))
+					}
+					m, out := New(f.settings), Output{}
+					for i := 0; b.Loop(); i++ {
+						rows := blocks[i%len(blocks)]
+						rows.First, out = m.Rows, Output{out.Score[:0], out.Alarm[:0], out.TopChannel[:0], out.Events[:0]}
+						m.Observe(rows, &out)
+					}
+					b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(m.Rows), "ns/row")
+				})
+			}
+		}
+	}
+}
