@@ -174,9 +174,13 @@ func (f *Filler) lessonSpacing() int64 {
 	default:
 		skipped = min(max(f.Lessons-closeLessons, 0)/4, 16)
 	}
-	const goldenRatio = 0x9e3779b97f4a7c15
-	jitter := int64(uint64(f.Window.End) * goldenRatio >> 40)
-	return lessonRows * (1 + jitter%(2*skipped+1))
+	return lessonRows * (1 + scatter(f.Lessons, 2*skipped+1))
+}
+
+// scatter spreads successive counts evenly over 0 to n−1, with no cycle.
+func scatter(count, n int64) int64 {
+	const goldenRatio = 0x9e3779b9
+	return int64(uint32(count)*goldenRatio) * n >> 32
 }
 
 // gain is the weight of the nth lesson in a running mean. Until forgetting sets a least

@@ -36,8 +36,17 @@ func TestSingleChannelFollowsItsSlope(t *testing.T) {
 	scoreOf(t, fills, everywhere).beats(t, 0.3)
 }
 
+func TestShortCycleDoesNotMisleadAnOutage(t *testing.T) {
+	cycle := simulate.Planted(simulate.Recipe{Rows: 20_000, Channels: 1}).Columns
+	for row := range cycle[0] {
+		cycle[0][row] += math.Sin(float64(row) * 2 * math.Pi / 12)
+	}
+	s := scoreOf(t, trial{truth: cycle, hidden: func(row, _ int) bool { return row%101 < 30 }}.run(t, New(halfLife)), everywhere)
+	s.beats(t, 0.75)
+}
+
 func TestAwkwardChannels(t *testing.T) {
-	const rows, duplicate, constant, binary, rounded, counter = 12_000, 6, 7, 8, 9, 10
+	const rows, duplicate, constant, binary, rounded, counter = 30_000, 6, 7, 8, 9, 10
 	truth := slowFeed(rows, 6, 2)
 	truth = append(truth, truth[0], slices.Repeat([]float64{0.3}, rows), make([]float64, rows), make([]float64, rows), make([]float64, rows))
 	for row := range rows {
@@ -57,7 +66,9 @@ func TestAwkwardChannels(t *testing.T) {
 	assert.Equal(t, 1.0, flat.coverage)
 	scoreOf(t, fills, inChannel(binary, 0, rows)).beats(t, 0.8)
 	scoreOf(t, fills, inChannel(rounded, 0, rows)).beats(t, 0.8)
-	scoreOf(t, fills, inChannel(counter, 0, rows)).beats(t, 0.5)
+	rising := scoreOf(t, fills, inChannel(counter, 0, rows))
+	assert.Less(t, rising.error, 0.2*rising.lastValueError)
+	assert.Greater(t, rising.coverage, 0.85)
 	for _, f := range fills {
 		if f.channel == binary && f.row > 1000 && (f.Value < 0 || f.Value > 1) {
 			t.Fatalf("a binary channel was filled with %v", f.Value)

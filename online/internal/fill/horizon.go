@@ -94,8 +94,8 @@ func (h *horizon) learn(e *examples, l *lesson) {
 }
 
 const (
-	// missRate is a little under one in ten, since made-up gaps are a little easier than real ones.
-	missRate = 0.095
+	// missRate is the share of readings that an interval should miss.
+	missRate = 0.1
 	// wildReach is the error, in reaches, at which an example counts half.
 	wildReach = 6
 )

@@ -165,7 +165,9 @@ func (g *group) rehearseGaps(l *lesson) {
 		l.desk.used = used
 	}
 	for i, rows := range ages {
-		age := int(rows)
+		// A horizon stands for the ages around its own, where a short cycle would be in another phase.
+		youngest, oldest := int64(rows-rows/4), int64(min(rows+rows/4, leadRows))
+		age := int(youngest + scatter(g.Peers.Lessons, oldest-youngest+1))
 		kernel.Multiply(valid, ends, before(starts, age))
 		e := examples{before(stack, age), before(l.own[kernel.Unrest], age), valid}
 		teach(i, e, before(y, age), before(m, age), before(l.explained, age))

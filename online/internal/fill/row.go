@@ -110,7 +110,8 @@ func (g *group) stretch(p *partRow) *float32 {
 
 // probe hides one more reading, fills it, and adjusts Stretch by whether the interval held it.
 // A lesson cannot see all that several gaps at once cost, since its rows were filled in
-// with the very readings that it then pretends not to know.
+// with the very readings that it then pretends not to know. Stretch never narrows:
+// it is shared, and a constant channel, which is never missed, would narrow the others.
 func (g *group) probe(p partRow, d int, desk *desk) {
 	if p.unseen.has(d) || g.Wide || len(p.unknowns)+1 == len(g.Channels) {
 		return
@@ -120,11 +121,11 @@ func (g *group) probe(p partRow, d int, desk *desk) {
 	g.reconcile(&p, desk)
 	stretch := g.stretch(&p)
 	value, reach := g.settle(&p.unknowns[len(p.unknowns)-1], *stretch)
-	step := float32(-0.1)
+	step := float32(-missRate)
 	if e := around(value, reach); p.readings[d] < e.Low || p.readings[d] > e.High {
 		step++
 	}
-	*stretch = min(max(*stretch*(1+float32(0.03*step)), 0.5), 4)
+	*stretch = min(max(*stretch*(1+float32(0.03*step)), 1), 4)
 	g.Gaps[d], p.filled[d] = saved, p.readings[d]
 }
 
