@@ -24,3 +24,15 @@ func (b Batch) Rows() int {
 	}
 	return len(b.Columns[0])
 }
+
+// Slice returns the rows from one index up to another, without copying them.
+func (b Batch) Slice(from, to int) Batch {
+	part := Batch{Channels: b.Channels, Units: b.Units, Columns: make([][]float64, len(b.Columns))}
+	if b.Times != nil {
+		part.Times = b.Times[from:to]
+	}
+	for c, column := range b.Columns {
+		part.Columns[c] = column[from:to]
+	}
+	return part
+}

@@ -16,7 +16,10 @@ type Builder struct {
 // Append copies the rows. A channel is missing in the rows of batches that lack it.
 func (b *Builder) Append(batch Batch) {
 	for i, name := range batch.Channels {
-		c := b.channel(name)
+		c := i
+		if i >= len(b.batch.Channels) || b.batch.Channels[i] != name {
+			c = b.channel(name)
+		}
 		if batch.Units != nil && batch.Units[i] != "" {
 			b.batch.Units[c] = batch.Units[i]
 		}
