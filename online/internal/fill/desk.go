@@ -7,6 +7,7 @@ type desk struct {
 	cols, used int
 	space      []float32
 
+	finder    kernel.Finder
 	row, dots [groupWidth]float32
 	channels  [groupWidth]uint8
 	unknowns  [groupWidth]unknown
@@ -39,11 +40,7 @@ func (d *desk) filled(value float32) []float32 {
 	return row
 }
 
-// columns and rowsOf return views. Unlike [kernel.Matrix.Slice], they also take views of columns.
-func columns(m kernel.Matrix, first, count int) kernel.Matrix {
-	return kernel.Matrix{Rows: m.Rows, Cols: count, Stride: m.Stride, Data: m.Data[first:]}
-}
-
+// rowsOf returns a view that, unlike [kernel.Matrix.Slice], still reaches the rows after its own.
 func rowsOf(m kernel.Matrix, first, count int) kernel.Matrix {
 	return kernel.Matrix{Rows: count, Cols: m.Cols, Stride: m.Stride, Data: m.Data[first*m.Stride:]}
 }

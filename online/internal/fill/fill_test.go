@@ -134,6 +134,22 @@ func TestWildReadingsSpoilNothing(t *testing.T) {
 	assert.Less(t, got.width, 1.05*want.width)
 }
 
+func TestWholeRowsOfNonsenseSpoilNothing(t *testing.T) {
+	tr := trial{truth: slowFeed(8000, 12, 3), hidden: scattered(0.1)}
+	sane := func(row, _ int) bool { return row%1000 < 997 }
+	want := scoreOf(t, tr.run(t, New(halfLife)), sane)
+	for _, column := range tr.truth {
+		for row := range column {
+			if !sane(row, 0) {
+				column[row] = -9999
+			}
+		}
+	}
+	got := scoreOf(t, tr.run(t, New(halfLife)), func(row, _ int) bool { return row%1000 > 5 && sane(row, 0) })
+	assert.Less(t, got.error, 1.05*want.error)
+	assert.Less(t, got.width, 1.05*want.width)
+}
+
 func TestLastingJumpIsBelievedForItsOwnChannelOnly(t *testing.T) {
 	tr := trial{truth: slowFeed(4000, 12, 3), hidden: scattered(0.1)}
 	for row := 3000; row < 4000; row++ {

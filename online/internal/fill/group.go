@@ -1,6 +1,8 @@
 package fill
 
 import (
+	"math"
+
 	"github.com/buffet-io/buffet/internal/kernel"
 	"github.com/buffet-io/buffet/online/internal/block"
 )
@@ -16,9 +18,12 @@ type group struct {
 	Trail       kernel.Matrix // one row for each of [kernel.TrailParts]
 	WindowTrail kernel.Matrix // Trail as it was before the window's first row
 	Doubt       []float32     // the summed error variance of the fills in the lesson's rows
-	Explained   []float32     // the sources' prediction of the last row, if Wide
-	Open        channelSet    // the channels whose last value is a fill
-	Gaps        []gap         // by channel; current for those that are Open
+	// Absurd is one row: the size past which a reading is wild even if the sources, which look
+	// for one wild reading at a time, have accepted it.
+	Absurd    kernel.Matrix
+	Explained []float32  // the sources' prediction of the last row, if Wide
+	Open      channelSet // the channels whose last value is a fill
+	Gaps      []gap      // by channel; current for those that are Open
 	// Stretch widens the intervals in rows that lack up to a quarter of the readings, up to half, and so on.
 	Stretch [4]float32
 }
@@ -98,6 +103,8 @@ func (g *group) widen(feedWidth int) {
 	g.Doubt = append(g.Doubt, make([]float32, added)...)
 	g.Explained = append(g.Explained, make([]float32, added)...)
 	g.Trail, g.WindowTrail = g.Trail.Resized(kernel.TrailParts, width), g.WindowTrail.Resized(kernel.TrailParts, width)
+	g.Absurd = g.Absurd.Resized(1, width)
+	kernel.Fill(g.Absurd.Row(0)[width-added:], math.MaxFloat32)
 	g.Peers.widen(width)
 	for i := range g.Horizons {
 		g.Horizons[i].widen(width, g.Wide)
@@ -125,6 +132,11 @@ func (g *group) observe(r *run, desk *desk) {
 	values, marks, trail := columnsOf(r.rows.Values, g.Index), r.marks.group(g.Index), kernel.Repeat(g.Trail.Data)
 	if r.inWindow(r.from) == 0 {
 		copy(g.WindowTrail.Data, g.Trail.Data)
+	}
+	for _, cell := range desk.finder.Beyond(rowsOf(values, r.from, r.to-r.from), kernel.Repeat(g.Absurd.Data)) {
+		if mark := &marks[r.from+int(cell.Row)]; !mark.gaps.has(int(cell.Col)) {
+			mark.wild |= 1 << cell.Col
+		}
 	}
 	for row := r.from; row < r.to; {
 		whole := 0

@@ -56,7 +56,7 @@ func (g *group) retrace(l *lesson) {
 	l.transposed = l.desk.matrix(width)
 	kernel.Transpose(l.transposed, g.Peers.Weights)
 	for part := range l.own {
-		l.own[part] = columns(trace, part*g.Trail.Stride, width)
+		l.own[part] = trace.Columns(part*g.Trail.Stride, part*g.Trail.Stride+width)
 		if part != kernel.Unrest {
 			l.peer[part] = l.desk.matrix(windowRows)
 			kernel.Mul(l.peer[part], l.own[part], l.transposed)
@@ -123,6 +123,7 @@ func (g *group) measureChannels(l *lesson) (newcomer bool) {
 				old = *c
 			}
 			c.extend(values, seen, d)
+			g.Absurd.Data[d] = max(-c.Low, c.High) + float32(100*max(c.High-c.Low, 1))
 			l.share[d] = gain(c.Lessons, 2.5, l.least)
 			l.keep[d], l.errorShare[d] = 1-l.share[d], gain(c.Lessons, 8, 1.0/16)
 		}

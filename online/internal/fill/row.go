@@ -76,7 +76,7 @@ func (g *group) finishRow(r *run, row int, p *partRow) []float32 {
 	return p.filled
 }
 
-// doubts reports whether to treat as missing a reading that the sources found wild. Most such
+// doubts reports whether to treat as missing a reading that was found wild. Most such
 // readings are real, so it must be a sudden jump, or stay far outside all that the channel
 // has ever read. Even that is believed in the end.
 func (g *group) doubts(d int, reading float32) bool {

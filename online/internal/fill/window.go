@@ -40,7 +40,7 @@ func firstChannels(n int) channelSet { return 1<<max(n, 0) - 1 }
 // columnsOf returns a view of one group's columns.
 func columnsOf(m kernel.Matrix, group int) kernel.Matrix {
 	first := group * groupWidth
-	return columns(m, first, min(groupWidth, m.Cols-first))
+	return m.Columns(first, min(first+groupWidth, m.Cols))
 }
 
 // window collects the rows of the next lesson.
