@@ -13,7 +13,11 @@ func init() {
 func sift(u *unit) {
 	offset, span, stateStride := u.zero(), u.span("errors"), u.stride("state")
 	errorStride, laneStride := u.stride("errors"), u.stride("lanes")
-	onStack := func(x value) value {
+	// AVX-512 has registers enough for what does not change, and AVX2 has not.
+	keep := func(x value) value {
+		if u.wide() {
+			return u.inRegister(x)
+		}
 		slot := u.AllocLocal(u.width())
 		u.store(slot, x)
 		return slot
@@ -25,29 +29,32 @@ func sift(u *unit) {
 			u.ADDQ(stateStride, state)
 			return x
 		}
-		centre, gain := onStack(next()), onStack(next())
-		spikeGain, driftGain, spreadGain, energyGain := onStack(next()), onStack(next()), onStack(next()), onStack(next())
-		driftCap, spreadCap, code := onStack(next()), onStack(next()), onStack(next())
-		driftFloor := onStack(u.sub(u.constant(0), driftCap))
+		centre, gain := keep(next()), keep(next())
+		spikeGain, driftGain, spreadGain, energyGain := keep(next()), keep(next()), keep(next()), keep(next())
+		driftCap, spreadCap, code := keep(next()), keep(next()), keep(next())
+		driftFloor := keep(u.sub(u.constant(0), driftCap))
 		changing := u.copyOf(state)
 		drift, spread, sum, squares, drifts, spreads := next(), next(), next(), next(), next(), next()
 
+		high, low, one, zero := keep(u.constant(4)), keep(u.constant(-4)), keep(u.constant(1)), keep(u.constant(0))
+		driftKept, driftNew, bias := keep(u.constant(1-1.0/32)), keep(u.constant(1.0/32)), keep(u.constant(1e-10))
+		spreadKept, spreadNew, shareBits := keep(u.constant(1-1.0/16)), keep(u.constant(1.0/16)), keep(u.word(^uint32(1<<13-1)))
 		errors, lanes := u.lane("errors", offset, operand.I8(-1)), u.lane("lanes", offset, operand.I8(63))
 		u.loop(u.zero(), u.param("errors", "Rows"), 1, func() {
 			z := u.mul(u.sub(at(errors), centre), gain)
-			clipped := u.max(u.min(z, u.constant(4)), u.constant(-4))
+			clipped := u.max(u.min(z, high), low)
 			square := u.mul(clipped, clipped)
-			moved := u.add(u.mul(drift, u.constant(1-1.0/32)), u.add(u.mul(clipped, u.constant(1.0/32)), u.constant(1e-10)))
+			moved := u.add(u.mul(drift, driftKept), u.add(u.mul(clipped, driftNew), bias))
 			u.store(drift, u.max(u.min(moved, driftCap), driftFloor))
-			moved = u.add(u.mul(spread, u.constant(1-1.0/16)), u.mul(u.sub(square, u.constant(1)), u.constant(1.0/16)))
+			moved = u.add(u.mul(spread, spreadKept), u.mul(u.sub(square, one), spreadNew))
 			u.store(spread, u.min(moved, spreadCap))
-			driftSquare, wider := u.mul(drift, drift), u.max(spread, u.constant(0))
+			driftSquare, wider := u.mul(drift, drift), u.max(spread, zero)
 			u.VADDPS(clipped, sum, sum)
 			u.VADDPS(square, squares, squares)
 			u.VADDPS(driftSquare, drifts, drifts)
 			u.VADDPS(u.mul(wider, wider), spreads, spreads)
 			share := u.max(u.max(u.mul(u.mul(z, z), spikeGain), u.mul(driftSquare, driftGain)), u.mul(wider, spreadGain))
-			packed := u.xor(u.and(share, u.word(^uint32(1<<13-1))), code)
+			packed := u.xor(u.and(share, shareBits), code)
 			u.store(at(lanes), u.max(packed, at(lanes)))
 			u.store(at(lanes).Offset(64), u.add(u.mul(square, energyGain), at(lanes).Offset(64)))
 			u.ADDQ(errorStride, errors)

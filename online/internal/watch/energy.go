@@ -22,29 +22,32 @@ type gauge struct {
 type energy struct {
 	Typical          float32
 	Row, Short, Long gauge
-	Before           [2]float32 // the last two rows' values
+	Earlier          float32 // the value before Row's
 	Weight           float64
 }
 
 // sift overwrites each row's energy with the larger share of a limit among the
 // averages, and gives in burst the share for the row alone.
 func (e *energy) sift(energies, burst []float32) {
-	row, short, long, last, earlier := e.Row, e.Short, e.Long, e.Before[0], e.Before[1]
+	short, long, last, earlier := e.Short.Value, e.Long.Value, e.Row.Value, e.Earlier
+	rows, shorts, longs := e.Row.Squares, e.Short.Squares, e.Long.Squares
 	burst = burst[:len(energies)]
 	for i, value := range energies {
 		value -= e.Typical
-		row.Squares += float32(value * value)
-		burst[i] = value * row.Gain
+		burst[i] = value * e.Row.Gain
 		// A burst of a row or two counts as no more than its limit, and so leaves no wake.
-		steady := kernel.Min(value, kernel.Max(earlier, row.Cap))
+		steady := value
+		if value > e.Row.Cap {
+			steady = min(value, max(earlier, e.Row.Cap))
+		}
 		last, earlier = value, last
-		short.Value = float32(short.Value*(1-1.0/shortWindow)) + float32(steady*(1.0/shortWindow))
-		long.Value = kernel.Min(float32(long.Value*(1-1.0/longWindow))+float32(steady*(1.0/longWindow)), long.Cap)
-		short.Squares += float32(short.Value * short.Value)
-		long.Squares += float32(long.Value * long.Value)
-		energies[i] = kernel.Max(short.Value*short.Gain, long.Value*long.Gain)
+		short = float32(short*(1-1.0/shortWindow)) + float32(steady*(1.0/shortWindow))
+		long = kernel.Min(float32(long*(1-1.0/longWindow))+float32(steady*(1.0/longWindow)), e.Long.Cap)
+		rows, shorts, longs = rows+float32(value*value), shorts+float32(short*short), longs+float32(long*long)
+		energies[i] = larger(larger(0, short*e.Short.Gain), long*e.Long.Gain)
 	}
-	e.Row, e.Short, e.Long, e.Before = row, short, long, [2]float32{last, earlier}
+	e.Short.Value, e.Long.Value, e.Row.Value, e.Earlier = short, long, last, earlier
+	e.Row.Squares, e.Short.Squares, e.Long.Squares = rows, shorts, longs
 }
 
 func (e *energy) gauges() [3]*gauge { return [3]*gauge{&e.Row, &e.Short, &e.Long} }
@@ -82,7 +85,7 @@ func (e *energy) setLimits(typical float32, rate float64, margin *margins) {
 	}
 	e.Row.Cap = float32(limit(&e.Row, 1, burstTest))
 	limit(&e.Short, shortWindow, unrestTest)
-	e.Long.Cap = float32(limit(&e.Long, longWindow, unrestTest) * 2)
+	e.Long.Cap = 2 * float32(limit(&e.Long, longWindow, unrestTest))
 }
 
 // calm forgets that rows have lately been odd.

@@ -109,9 +109,8 @@ func (g *group) flush() {
 }
 
 // due says whether enough has been learned to fit again: an eighth more than some
-// channel had, so that fits become rare.
+// channel had, so that fits become rare, or some thousands of rows, more for a costly fit.
 func (g *group) due(halfLife float64) bool {
-	const rarest = 4096
 	for i := range g.Members {
 		m := &g.Members[i]
 		fresh := g.Pending - m.Lacking
@@ -119,7 +118,7 @@ func (g *group) due(halfLife float64) bool {
 			return true
 		}
 	}
-	return g.Pending >= min(rarest, halfLife/4)
+	return g.Pending >= min(float64(max(4096, 3*g.Fitted*g.Fitted)), halfLife/2)
 }
 
 // merge moves what is pending into the mean and covariance. Each channel learns at

@@ -50,6 +50,8 @@ func (t triangle) invert(n int, work []float64) {
 }
 
 // dot multiplies a by the start of b.
+//
+//nolint:unconvert // the conversions forbid fusing
 func dot[T float32 | float64](a, b []T) T {
 	b = b[:len(a)]
 	var even, odd T
@@ -65,6 +67,8 @@ func dot[T float32 | float64](a, b []T) T {
 }
 
 // addScaled adds a multiple of x to the start of y.
+//
+//nolint:unconvert // the conversion forbids fusing
 func addScaled[T float32 | float64](y, x []T, scale T) {
 	y = y[:len(x)]
 	for i, value := range x {

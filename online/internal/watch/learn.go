@@ -35,7 +35,7 @@ func (m *Monitor) tick(r *run, out *Output) {
 		m.startPeriod()
 		return
 	}
-	if m.Period.Rows >= min(int(m.Learned/16), longestPeriod) || m.Shift.Relearn > 0 {
+	if m.Period.Rows >= m.periodRows() || m.Shift.Relearn > 0 {
 		m.endPeriod(r)
 	}
 	if m.Memory != nil {
@@ -47,7 +47,13 @@ func (m *Monitor) tick(r *run, out *Output) {
 	}
 }
 
-const longestPeriod = block.Span
+// periodRows is how often the limits are set: less often as more has been learned.
+func (m *Monitor) periodRows() int {
+	if m.Memory != nil {
+		return min(int(m.Learned/16), block.Span)
+	}
+	return min(int(m.Learned/16), centreRows)
+}
 
 // endPeriod learns the scales from the period's rows, and sets the limits.
 func (m *Monitor) endPeriod(r *run) {

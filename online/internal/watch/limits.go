@@ -39,6 +39,8 @@ func kept(rows, halfLife float64) float64 {
 }
 
 // toward moves a value by a share of the way to a target.
+//
+//nolint:unconvert // the conversion forbids fusing
 func toward[T float32 | float64](value, target, share T) T { return value + T((target-value)*share) }
 
 // recency is the share that a new weight gets in an average that favours later

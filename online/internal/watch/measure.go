@@ -16,16 +16,19 @@ func (m *Monitor) measure(r *run) {
 			copyRows(r.errors, residuals)
 		}
 	}
-	centres := m.Scales.Sift.Row(kernel.SiftCentre)
+	// An absent cell gets an error that standardises to zero, and its usual part in the energy.
+	errors, stride, centres := r.errors.Data, r.errors.Stride, m.Scales.Sift.Row(kernel.SiftCentre)
 	for _, cell := range r.absent {
-		r.errors.Data[int(cell.Row)*r.errors.Stride+int(cell.Channel)] = centres[cell.Channel]
+		errors[int(cell.Row)*stride+int(cell.Channel)] = centres[cell.Channel]
 	}
-	r.oddest, r.unrest = m.sifter.Sift(r.errors, m.Scales.Sift)
+	oddest, energies := m.sifter.Sift(r.errors, m.Scales.Sift)
+	channels := m.Scales.Channels
 	for _, cell := range r.absent {
-		c := &m.Scales.Channels[cell.Channel]
+		c := &channels[cell.Channel]
 		c.Absent++
-		r.unrest[cell.Row] += c.Typical
+		energies[cell.Row] += c.Typical
 	}
+	r.oddest, r.unrest = oddest, energies
 	m.Energy.sift(r.unrest, r.burst)
 	m.Period.Rows += r.values.Rows
 

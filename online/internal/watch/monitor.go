@@ -24,11 +24,8 @@ type Settings struct {
 	HalfLife     float64 // rows; may be +Inf
 }
 
-const (
-	tickRows     = 16
-	longTickRows = 64   // for independent rows, once many have been learned
-	settledRows  = 1024 // how many that takes
-)
+// tickRows is the length of the shortest tick.
+const tickRows = 16
 
 // Monitor watches one feed. Its exported fields are its whole state.
 type Monitor struct {
@@ -42,6 +39,7 @@ type Monitor struct {
 	Energy   energy
 	Margins  margins
 	Surge    float64 // how much past surges widen the limit on activations
+	Tick     int     // the length of the current tick, a power of two
 	Period   period
 	Learned  float64 // rows learned from, less those forgotten
 	Learning bool    // whether the last row was to be learned from
@@ -119,7 +117,7 @@ func (m *Monitor) endSpan(end int64, noiseSD []float32) {
 // prime starts the errors' scales and limits afresh, and learns from the given rows.
 func (m *Monitor) prime(rows *block.Rows, memory *regression) {
 	m.Memory, m.Scales, m.Energy, m.Period, m.Learned = memory, scales{}, energy{}, period{}, 0
-	m.Shift = shift{}
+	m.Shift, m.Tick = shift{}, tickRows
 	m.Scales.grow(m.Last.Cols, 0)
 	m.Shift.grow(m.Last.Cols)
 	if memory != nil {
@@ -144,8 +142,7 @@ func (m *Monitor) pass(rows *block.Rows, out *Output) {
 	}
 	m.Learning = rows.Learn
 	for from := 0; from < rows.Values.Rows; {
-		tick := m.tickRows()
-		end := from + tick - int(rows.First+int64(from))&(tick-1)
+		end := from + m.Tick - int(rows.First+int64(from))&(m.Tick-1)
 		to := min(end, rows.Values.Rows)
 		r.cut(rows, from, to)
 		m.measure(r)
@@ -155,14 +152,20 @@ func (m *Monitor) pass(rows *block.Rows, out *Output) {
 		copy(m.Last.Data, r.values.Row(r.values.Rows-1))
 		if to == end {
 			m.tick(r, out)
+			m.Tick = m.nextTick(rows.First + int64(to))
 		}
 		from = to
 	}
 }
 
-func (m *Monitor) tickRows() int {
-	if m.Memory == nil && m.Learned >= settledRows {
-		return longTickRows
+// nextTick returns the length of the tick that starts at a row. Independent rows
+// teach only at a period's end, so theirs can be long while nothing is going on.
+func (m *Monitor) nextTick(row int64) int {
+	switch {
+	case m.Memory != nil || m.Learned < 1024 || row%levelRows != 0:
+		return tickRows
+	case m.Learned < 16*block.Span || row%block.Span != 0 || m.Shift.Rows > 0 || m.Shift.Relearn > 0:
+		return levelRows
 	}
-	return tickRows
+	return block.Span
 }

@@ -174,7 +174,7 @@ func (m *Monitor) Name(row int64, name string, fault bool) (start int64, err err
 		return 0, ErrTooManyNames
 	}
 	if a.Names = names; name != "" {
-		a.Names = append(names, namedAlarm{alarm, name, fault})
+		a.Names = append(a.Names, namedAlarm{alarm, name, fault})
 	}
 	if open {
 		e.Name, e.Fault = name, fault

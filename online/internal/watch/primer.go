@@ -37,6 +37,10 @@ func (p *primer) add(rows *block.Rows, from, to int) {
 }
 
 func copyRows(dst, src kernel.Matrix) {
+	if dst.Stride == src.Stride {
+		copy(dst.Data, src.Data[:src.Rows*src.Stride])
+		return
+	}
 	for i := range src.Rows {
 		copy(dst.Padded(i), src.Padded(i))
 	}

@@ -82,6 +82,7 @@ type rests struct {
 
 // find adds the cells of stuck sensors to a run's absent ones. last is the row before the run.
 func (r *rests) find(run *run, last []float32) {
+	later := run.gaps
 	for i := 0; i < run.values.Rows; i++ {
 		untilLook := int(^(run.first + int64(i)) & (lookRows - 1))
 		if len(r.Followed) == 0 {
@@ -89,7 +90,8 @@ func (r *rests) find(run *run, last []float32) {
 				break
 			}
 		}
-		gaps := cellsOfRow(run.gaps, int32(i))
+		later = later[cellsBefore(later, int32(i)):]
+		gaps := later[:cellsBefore(later[:min(len(later), run.values.Cols)], int32(i+1))]
 		r.follow(run, int32(i), gaps)
 		if untilLook == 0 {
 			if i > 0 {
@@ -108,7 +110,10 @@ func (r *rests) look(now, before []float32, gaps []block.Cell) {
 	before = before[:len(now)]
 	followed := len(r.Followed)
 	for d, value := range now {
-		if c := &r.Channels[d]; value == before[d] && c.Rows == 0 && !hasChannel(gaps, int32(d)) {
+		if value != before[d] {
+			continue
+		}
+		if c := &r.Channels[d]; c.Rows == 0 && !hasChannel(gaps, int32(d)) {
 			c.Value, c.Rows = value, 2
 			r.Followed = append(r.Followed, int32(d))
 		}

@@ -60,9 +60,10 @@ func cellsBefore(cells []block.Cell, row int32) int {
 func (r *run) cut(rows *block.Rows, from, to int) {
 	r.first, r.learn = rows.First+int64(from), rows.Learn
 	r.values, r.errors = rows.Values.Slice(from, to), rows.Residuals.Slice(from, to)
-	r.gaps, r.faults, r.changes = r.gaps[:0], r.faults[:0], r.changes[:0]
-	for _, gap := range rows.Gaps[cellsBefore(rows.Gaps, int32(from)):cellsBefore(rows.Gaps, int32(to))] {
-		r.gaps = append(r.gaps, block.Cell{Row: gap.Row - int32(from), Channel: gap.Channel})
+	r.faults, r.changes = r.faults[:0], r.changes[:0]
+	r.gaps = append(r.gaps[:0], rows.Gaps[cellsBefore(rows.Gaps, int32(from)):cellsBefore(rows.Gaps, int32(to))]...)
+	for k := 0; from > 0 && k < len(r.gaps); k++ {
+		r.gaps[k].Row -= int32(from)
 	}
 	for _, fault := range rows.Faults {
 		if fault.Row -= int32(from); fault.Row >= 0 && int(fault.Row) < to-from {

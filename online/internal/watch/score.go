@@ -36,27 +36,45 @@ func (m *Monitor) judge(r *run, out *Output) {
 	out.Score, out.Alarm, out.TopChannel = extend(out.Score, n), extend(out.Alarm, n), extend(out.TopChannel, n)
 	scores, alarms, tops := out.Score[at:][:n], out.Alarm[at:][:n], out.TopChannel[at:][:n]
 	oddest, burst, unrest := r.oddest[:n], r.burst[:n], r.unrest[:n]
-	busy := len(r.faults)+len(r.changes)+len(r.surges) > 0
+	clear(alarms)
+	first := n // the first row that may be odd
 	for i := range scores {
 		// Below the alarm level, the powers favour what is broad and lasts over one channel's noise.
 		cell := kernel.Oddest(oddest[i])
-		scores[i], tops[i], alarms[i] = kernel.Max(cell.Share()*cell.Share(), kernel.Max(burst[i], kernel.Sqrt(kernel.Max(unrest[i], 0)))), cell.Channel(), false
-		if scores[i] >= 1 || busy || m.Episode.OddRows > 0 {
-			m.announceChanges(r, int32(i), out)
-			v := m.examine(r, int32(i))
-			alarms[i] = m.advance(r, &v, out)
-			if v.excused {
-				scores[i] = min(scores[i], 1)
-			} else if v.score > 1 {
-				scores[i], tops[i] = v.score, v.channel
-			}
+		score := larger(larger(cell.Share()*cell.Share(), burst[i]), kernel.Sqrt(unrest[i]))
+		if scores[i], tops[i] = score, cell.Channel(); score >= 1 {
+			first = min(first, i)
 		}
 	}
-	for i := int32(0); len(r.gaps) >= r.values.Cols && int(i) < n; i++ {
-		if len(cellsOfRow(r.gaps, i)) == r.values.Cols {
-			tops[i] = -1
+	busy := len(r.faults)+len(r.changes)+len(r.surges) > 0
+	if busy || m.Episode.OddRows > 0 {
+		first = 0
+	}
+	for i := first; i < n; i++ {
+		if scores[i] < 1 && !busy && m.Episode.OddRows == 0 {
+			continue
+		}
+		m.announceChanges(r, int32(i), out)
+		v := m.examine(r, int32(i))
+		if alarms[i] = m.advance(r, &v, out); v.excused {
+			scores[i] = min(scores[i], 1)
+		} else if v.score > 1 {
+			scores[i], tops[i] = v.score, v.channel
 		}
 	}
+	// A row that lacks every channel holds at least one of any so many gaps.
+	for k, channels := 0, r.values.Cols; k < len(r.gaps); k += channels {
+		gap := r.gaps[k]
+		if from := k - int(gap.Channel); from >= 0 && from+channels <= len(r.gaps) && r.gaps[from].Row == gap.Row && r.gaps[from+channels-1].Row == gap.Row {
+			tops[gap.Row] = -1
+		}
+	}
+}
+
+// larger is the maximum of two numbers of which one is not negative. Comparing their
+// bits avoids a branch that no processor could predict.
+func larger(a, b float32) float32 {
+	return math.Float32frombits(uint32(max(int32(math.Float32bits(a)), int32(math.Float32bits(b)))))
 }
 
 func extend[T any](s []T, n int) []T { return slices.Grow(s, n)[:len(s)+n] }

@@ -71,9 +71,9 @@ func (m *Monitor) reviewShift(r *run, out *Output) {
 	s, row := &m.Shift, r.first+int64(r.values.Rows)-1
 	switch {
 	case s.Relearn > 0 && s.Fresh == 0:
-		s.Relearn = max(0, s.Relearn-m.tickRows())
+		s.Relearn = max(0, s.Relearn-m.Tick)
 	case s.Fresh == 0:
-		s.Rows = max(0, s.Rows-float32(m.tickRows()))
+		s.Rows = max(0, s.Rows-float32(m.Tick))
 	case r.learn && !m.Episode.Fault && s.Rows >= m.patience():
 		out.Events = append(out.Events, Event{Row: row, Kind: LevelShifted, Blame: m.absorb()})
 	}

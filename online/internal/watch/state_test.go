@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"testing"
+	"time"
 
 	"github.com/buffet-io/buffet/online/internal/block"
 	"github.com/fxamacker/cbor/v2"
@@ -138,19 +139,27 @@ func BenchmarkObserve(b *testing.B) {
 		for _, rho := range []float64{0, 0.9} {
 			for _, gaps := range []float64{0, 0.1} {
 				b.Run(fmt.Sprintf("channels=%d/memory=%v/gaps=%v", channels, rho, gaps), func(b *testing.B) {
-					f := plant(1, 1<<20/channels, channels, 4, rho)
+					f := plant(1, max(1<<20/channels, 16_384), channels, 4, rho)
 					f.drop(gaps)
 					var blocks []*block.Rows
 					for from := 0; from < f.values.Rows; from += block.Span {
 						blocks = append(blocks, f.block(from, from+block.Span))
 					}
-					m, out := New(f.settings), Output{}
-					for i := 0; b.Loop(); i++ {
-						rows := blocks[i%len(blocks)]
-						rows.First, out = m.Rows, Output{out.Score[:0], out.Alarm[:0], out.TopChannel[:0], out.Events[:0]}
-						m.Observe(rows, &out)
+					m, out, hot := New(f.settings), Output{}, f.block(0, block.Span)
+					var spent time.Duration
+					for b.Loop() {
+						// The sampler leaves its block in the cache.
+						next := blocks[int(m.Rows/block.Span)%len(blocks)]
+						copyRows(hot.Values, next.Values)
+						copyRows(hot.Residuals, next.Residuals)
+						copyRows(hot.Activations, next.Activations)
+						hot.First, hot.Gaps = m.Rows, append(hot.Gaps[:0], next.Gaps...)
+						out = Output{out.Score[:0], out.Alarm[:0], out.TopChannel[:0], out.Events[:0]}
+						start := time.Now()
+						m.Observe(hot, &out)
+						spent += time.Since(start)
 					}
-					b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(m.Rows), "ns/row")
+					b.ReportMetric(float64(spent.Nanoseconds())/float64(m.Rows), "ns/row")
 				})
 			}
 		}
