@@ -42,8 +42,15 @@ func (r Rows) band(bins []store.Bin, fill, edge color.Color) painter {
 	}
 }
 
-// shade tints the full height of the bins that hold rows in alarm.
+// shade tints the full height of the bins that have a row in a hundred in alarm.
+// Wide bins would otherwise all be tinted, by the false alarms that the alarm rate allows.
 func (r Rows) shade(inAlarm []store.Bin) painter {
+	inAlarm = slices.Clone(inAlarm)
+	for i, bin := range inAlarm {
+		if 100*bin.Count < r.Times.Step {
+			inAlarm[i] = store.Bin{}
+		}
+	}
 	return func(c draw.Canvas, x, _ func(float64) vg.Length) {
 		edge := func(bin int) vg.Length { return x(float64(r.Times.From + int64(bin)*r.Times.Step)) }
 		for start, end := range runs(inAlarm) {
