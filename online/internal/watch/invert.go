@@ -83,21 +83,3 @@ func resize[T any](s []T, n int) []T {
 	}
 	return s[:n]
 }
-
-// apply sets y to t·x, for symmetric t.
-func (t triangle) apply(y, x []float64) {
-	for i := range x {
-		row := t.row(i)
-		y[i] = dot(row, x)
-		addScaled(y, row[:i], x[i])
-	}
-}
-
-// form returns xᵀ·t·x, for symmetric t.
-func (t triangle) form(x []float64) (sum float64) {
-	for i, value := range x {
-		row := t.row(i)
-		sum += float64(value * (float64(2*dot(row[:i], x)) + float64(row[i]*value)))
-	}
-	return sum
-}

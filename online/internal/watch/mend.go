@@ -1,7 +1,6 @@
 package watch
 
 import (
-	"math"
 	"slices"
 
 	"github.com/buffet-io/buffet/internal/kernel"
@@ -36,28 +35,31 @@ type hardRow struct {
 	missing         []int32
 	stretches       []stretch // of the whole run
 
-	unknown     []int32 // the places of the variables that are integrated out
-	inverse     triangle
-	work, moves []float64
-	wild        []wild
-	levels      kernel.Matrix
+	unknown []kernel.Pivot // the places of the variables that are integrated out
+	system  kernel.Matrix
+	wild    []wild
+	levels  kernel.Matrix
 }
 
 // mend corrects the row's errors for gaps and wild readings, and learns from it.
 func (h *hardRow) mend(how teaching) {
+	if len(h.missing) == len(h.Members) {
+		h.Wild, h.Missed = h.Wild[:0], append(h.Missed[:0], h.missing...)
+		return
+	}
 	h.patchWild()
 	h.unknown = h.unknown[:0]
 	for half, channels := range [...][]int32{h.missing, h.Missed} {
 		for _, d := range channels {
 			if h.Members[d].Fitted {
-				h.unknown = append(h.unknown, d+int32(half*h.lag()))
+				h.leaveOut(d + int32(half*h.lag()))
 			}
 		}
 	}
 	h.solve()
 	h.allowForMissed()
 	worst, square, energy := h.largest()
-	if how != ignored && len(h.missing) < len(h.Members) {
+	if how != ignored {
 		h.teach(how, square, energy)
 	}
 
@@ -65,13 +67,13 @@ func (h *hardRow) mend(how teaching) {
 	for square > wildError*wildError && len(h.wild) < mostWild {
 		again := slices.ContainsFunc(h.Wild, func(w wild) bool { return w.Channel == worst })
 		h.wild = append(h.wild, wild{Channel: worst, Error: h.errors[worst], Distrust: !again && square*h.limits[worst] > 1})
-		h.unknown = append(h.unknown, worst)
+		h.leaveOut(worst)
 		h.solve()
 		worst, square, _ = h.largest()
 	}
 	for k := range h.wild {
 		w := &h.wild[k]
-		h.errors[w.Channel], w.Patch = w.Error, float32(h.moves[len(h.moves)-len(h.wild)+k])
+		h.errors[w.Channel], w.Patch = w.Error, h.solved(len(h.unknown))[len(h.unknown)-len(h.wild)+k]
 	}
 	h.Wild, h.Missed = append(h.Wild[:0], h.wild...), append(h.Missed[:0], h.missing...)
 }
@@ -89,34 +91,44 @@ func (h *hardRow) patchWild() {
 	}
 }
 
-// solve finds the moves that take the unknown variables u to their conditional mean,
-// −P_uu⁻¹(Px)_u, and the errors that then remain.
+func (h *hardRow) leaveOut(place int32) {
+	h.unknown = append(h.unknown, kernel.Pivot{Col: place, Floor: 1e-6 * h.Precision.Row(int(place))[place]})
+}
+
+// solve integrates out the unknown variables u, by eliminating their columns:
+//
+//	P_u·    I          P_uu⁻¹P_u·    P_uu⁻¹
+//	(Px)ᵀ   0    →     (Px′)ᵀ        (x′ − x)_uᵀ
+//
+// where x′ has the unknowns at their conditional mean.
 func (h *hardRow) solve() {
-	n := len(h.unknown)
-	h.inverse, h.work, h.moves = resize(h.inverse, triangleSize(n)), resize(h.work, n), resize(h.moves, n)
-	for a, i := range h.unknown {
-		precision, row := h.Precision.Row(int(i)), h.inverse.row(a)
-		for b := range row {
-			row[b] = float64(precision[h.unknown[b]])
+	n, width := len(h.unknown), len(h.pull)
+	h.system.Reshape(n+1, width+n)
+	for a := range n + 1 {
+		row := h.system.Padded(a)
+		clear(row[width:])
+		if a < n {
+			copy(row, h.Precision.Row(int(h.unknown[a].Col)))
+			row[width+a] = 1
+		} else {
+			copy(row, h.pull)
 		}
 	}
-	h.inverse.invert(n, h.work)
-	for a, i := range h.unknown {
-		h.work[a] = -float64(h.pull[i])
+	kernel.Eliminate(h.system, h.unknown)
+	errors, pull := h.errors, h.system.Row(n)[:len(h.errors)]
+	for d, root := range h.Roots.Data[:len(errors)] {
+		errors[d] = pull[d] * root
 	}
-	h.inverse.apply(h.moves, h.work)
-	copy(h.errors, h.pull)
-	for a, i := range h.unknown {
-		addScaled(h.errors, h.Precision.Row(int(i))[:len(h.errors)], float32(h.moves[a]))
-	}
-	for d, root := range h.Roots.Row(0) {
-		h.errors[d] *= root
-	}
-	for _, i := range h.unknown {
-		if int(i) < len(h.errors) {
-			h.errors[i] = 0
+	for _, u := range h.unknown {
+		if int(u.Col) < len(errors) {
+			errors[u.Col] = 0
 		}
 	}
+}
+
+// solved returns row a of P_uu⁻¹, or after the last of them the unknowns' moves.
+func (h *hardRow) solved(a int) []float32 {
+	return h.system.Data[a*h.system.Stride+len(h.pull):][:len(h.unknown)]
 }
 
 // allowForMissed restores unit variance to the errors of channels that are back
@@ -126,11 +138,11 @@ func (h *hardRow) allowForMissed() {
 		if h.errors[d] == 0 {
 			continue
 		}
-		precision := h.Precision.Row(int(d))
-		for a, i := range h.unknown {
-			h.work[a] = float64(precision[i] * h.Roots.Data[d])
+		precision, lost := h.Precision.Row(int(d)), float32(0)
+		for a, u := range h.unknown {
+			lost += float32(precision[u.Col] * h.system.Data[a*h.system.Stride+int(d)])
 		}
-		factor := float32(1 / math.Sqrt(max(1-h.inverse.form(h.work), 1e-4)))
+		factor := 1 / kernel.Sqrt(kernel.Max(1-lost/precision[d], 1e-4))
 		h.errors[d] *= factor
 		h.stretches = append(h.stretches, stretch{block.Cell{Row: h.first.Row, Channel: h.first.Channel + d}, factor})
 	}
@@ -152,16 +164,16 @@ func (h *hardRow) largest() (channel int32, square, sum float32) {
 // teach learns from the row as a step of EM: unknowns stand at their conditional
 // mean, and their conditional covariance is added.
 func (h *hardRow) teach(how teaching, square, energy float32) {
-	for a, i := range h.unknown {
-		h.x[i] += float32(h.moves[a])
+	unknown := h.unknown
+	for a, move := range h.solved(len(unknown)) {
+		h.x[unknown[a].Col] += move
 	}
 	weight := h.weight(how, square, energy)
-	for a, i := range h.unknown {
-		for b, covariance := range h.inverse.row(a) {
-			j, added := h.unknown[b], float32(covariance*h.Honesty*float64(weight))
-			if h.Scatter.Row(int(i))[j] += added; i != j {
-				h.Scatter.Row(int(j))[i] += added
-			}
+	scale := weight * float32(h.Honesty)
+	for a, u := range unknown {
+		scatter := h.Scatter.Data[int(u.Col)*h.Scatter.Stride:]
+		for b, covariance := range h.solved(a) {
+			scatter[unknown[b].Col] += float32(covariance * scale)
 		}
 	}
 	h.learn(h.x, h.missing, weight)

@@ -158,14 +158,16 @@ func (m *Monitor) pass(rows *block.Rows, out *Output) {
 	}
 }
 
-// nextTick returns the length of the tick that starts at a row. Independent rows
-// teach only at a period's end, so theirs can be long while nothing is going on.
+// nextTick returns the length of the tick that starts at a row. Ticks cost time,
+// so they grow long once much has been learned, unless something is going on.
 func (m *Monitor) nextTick(row int64) int {
+	s := &m.Shift
+	settled := m.Learned >= 16*block.Span && s.Rows == 0 && s.Relearn == 0 && !s.Step.Watching
 	switch {
-	case m.Memory != nil || m.Learned < 1024 || row%levelRows != 0:
-		return tickRows
-	case m.Learned < 16*block.Span || row%block.Span != 0 || m.Shift.Rows > 0 || m.Shift.Relearn > 0:
+	case settled && m.Memory == nil && row%block.Span == 0:
+		return block.Span
+	case settled && row%levelRows == 0:
 		return levelRows
 	}
-	return block.Span
+	return tickRows
 }

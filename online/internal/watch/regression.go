@@ -68,13 +68,14 @@ func (r *regression) predict(run *run, last kernel.Matrix, scales *scales, how t
 		r.predictGroup(g, first, columns(run.errors, first, n), columns(scales.Sift, first, n), how)
 		for d := range int32(n) {
 			for i := int32(0); !g.Members[d].Fitted && int(i) < run.values.Rows; i++ {
-				run.absent = append(run.absent, block.Cell{Row: i, Channel: int32(first) + d})
+				if !hasChannel(cellsOfRow(r.cells, i), d) {
+					run.absent = append(run.absent, block.Cell{Row: i, Channel: int32(first) + d})
+				}
 			}
 		}
 	}
 	if len(run.absent) > known {
 		slices.SortFunc(run.absent, compareCells)
-		run.absent = slices.Compact(run.absent)
 	}
 }
 
@@ -107,6 +108,9 @@ func (r *regression) predictGroup(g *group, first int, errors, sift kernel.Matri
 		needed *= 2
 	}
 	r.pulls.Reshape(errors.Rows, 2*g.lag())
+	if needed < r.pulls.Cols {
+		clear(r.pulls.Data)
+	}
 	r.sizes.Reshape(errors.Rows, n)
 	kernel.Mul(columns(r.pulls, 0, needed), r.centred, columns(g.Precision, 0, needed))
 	kernel.Multiply(errors, r.pulls, kernel.Repeat(g.Roots.Data))

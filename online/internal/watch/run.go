@@ -1,8 +1,6 @@
 package watch
 
 import (
-	"cmp"
-
 	"github.com/buffet-io/buffet/internal/kernel"
 	"github.com/buffet-io/buffet/online/internal/block"
 )
@@ -35,7 +33,10 @@ func (r *run) judged(channel int32) bool {
 }
 
 func compareCells(a, b block.Cell) int {
-	return cmp.Or(cmp.Compare(a.Row, b.Row), cmp.Compare(a.Channel, b.Channel))
+	if a.Row != b.Row {
+		return int(a.Row - b.Row)
+	}
+	return int(a.Channel - b.Channel)
 }
 
 // cellsOfRow returns the cells of one row, from a list in order.
