@@ -4,13 +4,13 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/buffet-io/buffet/internal/access"
 	"github.com/buffet-io/buffet/internal/dashboard"
+	"github.com/buffet-io/buffet/internal/flags"
 )
 
 type serveCommand struct {
-	Results   storedResults `embed:""`
-	Dashboard string        `default:"127.0.0.1:8080"`
+	Results   storedResults   `embed:""`
+	Dashboard flags.Dashboard `embed:""`
 }
 
 func (c serveCommand) Run(ctx context.Context, console console) error {
@@ -19,7 +19,7 @@ func (c serveCommand) Run(ctx context.Context, console console) error {
 		return err
 	}
 	defer results.Close()
-	listener, err := access.Listen(c.Dashboard, "")
+	listener, err := c.Dashboard.Listen()
 	if err != nil {
 		return err
 	}

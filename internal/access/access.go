@@ -16,6 +16,9 @@ import (
 	"time"
 )
 
+// ErrNeedsToken is wrapped by the refusal of an address beyond loopback.
+var ErrNeedsToken = errors.New("can be reached from other machines, so it needs a token")
+
 // Listener is a bound address with the token, if any, that its requests must carry.
 type Listener struct {
 	net.Listener
@@ -36,7 +39,7 @@ func Listen(address, token string) (*Listener, error) {
 		return nil, fmt.Errorf("%w; give HOST:PORT or a port", err)
 	}
 	if token == "" && !resolved.IP.IsLoopback() {
-		return nil, fmt.Errorf("%s can be reached from other machines, so it needs a token", address)
+		return nil, fmt.Errorf("%s %w", address, ErrNeedsToken)
 	}
 	listener, err := net.ListenTCP("tcp", resolved)
 	if err != nil {

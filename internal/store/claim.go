@@ -39,10 +39,18 @@ type claim struct {
 
 var feedName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,200}$`)
 
+// CheckFeedName refuses a name that is not safe in a path, a URL and a NATS subject.
+func CheckFeedName(name string) error {
+	if !feedName.MatchString(name) {
+		return fmt.Errorf("the feed name %q must be 1 to 200 letters, digits, hyphens and underscores", name)
+	}
+	return nil
+}
+
 // claim raises the feed's epoch, which fences every earlier claim, and recovers from their crashes.
 func (s *Store) claim(ctx context.Context, name string, fitted bool) (*claim, error) {
-	if !feedName.MatchString(name) {
-		return nil, fmt.Errorf("the feed name %q must be 1 to 200 letters, digits, hyphens and underscores", name)
+	if err := CheckFeedName(name); err != nil {
+		return nil, err
 	}
 	c := &claim{store: s}
 	err := s.update(ctx, func(tx *transaction) (err error) {
