@@ -16,15 +16,16 @@ type episode struct {
 	Channel int32   // that row's oddest channel
 	Spike   float32 // and its squared error, as a share of its limit
 
-	Excess float32 // the most by which it has multiplied a limit
-	Size   float32 // the recent mean of the eighth root of its rows' energy
-	Peak   float32
-	Blame  []Blame // at the peak
-	Name   string
-	Fault  bool // the name is that of a fault
-	Source int
-	Trace  trace
-	Onset  onset
+	Excess    float32 // the most by which it has multiplied a limit
+	Size      float32 // the recent mean of the eighth root of its rows' energy
+	Peak      float32
+	Blame     []Blame // at the peak
+	Name      string
+	Fault     bool // the name is that of a fault
+	Source    int
+	Announced bool // an event has said that the model is taking it in
+	Trace     trace
+	Onset     onset
 }
 
 func (e *episode) grow(channels int) { e.Trace.grow(channels) }
@@ -101,7 +102,12 @@ func (m *Monitor) endEpisode(r *run, row int64, out *Output) {
 		if e.Onset.Jump > 0 && e.OddRows <= settlingRows {
 			m.Moves.learn(e.Onset.Move)
 		}
-		m.suspectStep(e)
+		if e.Onset.Jump > 0 && e.OddRows >= levelRows/2 && !e.Announced {
+			// The readings have not come back, so it is learning that has ended the alarm.
+			out.Events = append(out.Events, Event{Row: row, Kind: LevelShifted, Blame: slices.Clone(e.Onset.Blame)})
+		} else {
+			m.suspectStep(e)
+		}
 	}
 	if r.learn && !e.Fault && !e.Onset.Familiar {
 		m.Margins.raise(e.Test, e.OddRows, e.Excess, m.Learned)
@@ -113,5 +119,5 @@ func (m *Monitor) endEpisode(r *run, row int64, out *Output) {
 		}
 	}
 	e.Trace.reset()
-	*e = episode{Blame: e.Blame[:0], Trace: e.Trace, Onset: onset{Weights: e.Onset.Weights[:0]}}
+	*e = episode{Blame: e.Blame[:0], Trace: e.Trace, Onset: onset{Weights: e.Onset.Weights[:0], Blame: e.Onset.Blame[:0]}}
 }

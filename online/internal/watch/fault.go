@@ -8,6 +8,7 @@ const faultValue = 0.5
 // onset is the jump with which an episode began. A prediction from the row before
 // follows a jump at once, so only this shows that a known fault is still there.
 type onset struct {
+	Blame    []Blame
 	Weights  []float32 // Σ weight·reading measures the jump, and little of what is healthy
 	Before   float32   // that sum in the row before
 	Jump     float32   // how far it jumped; 0 if it did not, or has come back
@@ -22,8 +23,8 @@ func (m *Monitor) noteOnset(r *run, v *verdict) {
 		return
 	}
 	o := &m.Episode.Onset
-	o.Weights = o.Weights[:0]
-	for _, b := range m.Episode.Blame {
+	o.Weights, o.Blame = o.Weights[:0], append(o.Blame, m.Episode.Blame...)
+	for _, b := range o.Blame {
 		g, first := &m.Memory.Groups[b.Channel/groupSize], int(b.Channel)/groupSize*groupSize
 		for d, precision := range g.Precision.Row(int(b.Channel) - first)[:len(g.Members)] {
 			if precision != 0 {
@@ -32,7 +33,7 @@ func (m *Monitor) noteOnset(r *run, v *verdict) {
 			}
 		}
 	}
-	for _, b := range m.Episode.Blame {
+	for _, b := range o.Blame {
 		if int(b.Channel) < len(o.Weights) {
 			o.Jump += float32(o.Weights[b.Channel] * (b.Observed - b.Expected))
 		}

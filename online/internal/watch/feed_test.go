@@ -96,7 +96,7 @@ func (f *feed) block(from, to int) *block.Rows {
 		values, residuals, activations := rows.Values.Row(i), rows.Residuals.Row(i), rows.Activations.Row(i)
 		used := slices.Clone(values)
 		f.explain(used, residuals, activations)
-		if worst := slices.Index(residuals, slices.MaxFunc(residuals, bySize)); kernel.Abs(residuals[worst]) > 8*noiseSD {
+		if worst := slices.Index(residuals, slices.MaxFunc(residuals, bySize)); kernel.Abs(residuals[worst]) > 4*noiseSD {
 			used[worst] = nan
 			f.explain(used, residuals, activations)
 			rows.Wild = append(rows.Wild, block.Cell{Row: int32(i), Channel: int32(worst)})

@@ -94,7 +94,7 @@ func (m *Monitor) examine(r *run, i int32) verdict {
 		v.score, v.test = r.unrest[i], unrestTest
 	}
 	for k, surge := range r.surges {
-		if share := kernel.Abs(r.activations.Row(int(surge.Row))[surge.Col]) / m.surgeLimit(); surge.Row == i && share > v.score {
+		if share := kernel.Abs(r.activations.Row(int(surge.Row))[surge.Col]) / m.surgeLimit(); surge.Row == i && share > max(v.score, 1) {
 			v.score, v.test, v.surge = share, surgeTest, &r.surges[k]
 		}
 	}
@@ -153,7 +153,7 @@ func (m *Monitor) announceChanges(r *run, i int32, out *Output) {
 		event := Event{Row: r.first + int64(i), Kind: c.kind, Channels: []int32{c.Channel}}
 		if c.kind == ChannelStuck {
 			// The rows that it made odd are no sign of a new level.
-			m.Shift.Rows = 0
+			m.Shift.Rows, m.Episode.Onset.Jump = 0, 0
 			value := r.values.Row(int(i))[c.Channel]
 			event.Blame = []Blame{{c.Channel, value, value}}
 		}

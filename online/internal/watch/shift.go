@@ -40,6 +40,9 @@ func (m *Monitor) hold(r *run, v *verdict) {
 	p := &m.Period
 	p.Held, p.Peak, p.Fault = p.Held+1, max(p.Peak, v.score), p.Fault || m.Episode.Fault
 	s.Fresh++
+	if r.learn && s.Relearn > 0 && v.test == surgeTest {
+		m.Surge *= habit(v.score)
+	}
 	if !r.learn || m.Episode.Fault || s.Relearn > 0 {
 		return
 	}
@@ -120,6 +123,7 @@ func (m *Monitor) absorb() []Blame {
 		m.Memory.shift(jump, m.Settings.HalfLife, m.Rests.Channels)
 	}
 	m.Energy.calm()
+	m.Episode.Announced = m.Episode.OddRows > 0
 	m.startPeriod()
 	s.Rows, s.Relearn, s.Step, s.Count = 0, levelRows, step{}, s.Count+1
 

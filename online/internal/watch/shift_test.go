@@ -29,6 +29,20 @@ func TestNewLevelIsAnnouncedAndLearned(t *testing.T) {
 	}
 }
 
+func TestNoShiftIsSilent(t *testing.T) {
+	for seed := range uint64(40) {
+		f := plant(seed, 9000, 12, 2, []float64{0, 0.5, 0.9, 0.98}[seed%4])
+		from, size := 1000+f.rng.IntN(6000), float32(7*math.Pow(200, f.rng.Float64()))
+		for d := range 1 + f.rng.IntN(2) {
+			f.add(3+5*d, from, 9000, size)
+		}
+		w := f.watch()
+		if shifts := w.events(LevelShifted, int64(from), 9000); len(shifts) == 0 || len(shifts) > 2 || w.share(8500, 9000) > 0.02 {
+			t.Errorf("seed %d: a shift of %v at row %d gave %+v, and %v of the last rows are in alarm", seed, size, from, shifts, w.share(8500, 9000))
+		}
+	}
+}
+
 func TestStepOnASlowChannelIsAnnounced(t *testing.T) {
 	f := plant(3, 9000, 8, 2, 0.98)
 	f.add(4, 8000, 9000, 7)
