@@ -136,7 +136,7 @@ func (g *group) merge(halfLife float64) {
 		m := &g.Members[d]
 		read, share, rows := g.Pending-m.Lacking, 0.0, g.Pending
 		if read > 0 {
-			m.Weight = float64(m.Weight*decay) + read
+			m.Weight = float64(m.Weight*kept(read, halfLife)) + read
 			share = read / m.Weight
 			if !m.Fitted { // nothing stood in for its missing readings
 				rows = read
@@ -176,18 +176,27 @@ func (g *group) fit(rests []rest) {
 	variable := func(i int) int { return 2*fitted[i/2] + i%2 }
 	joint, level, work := make(triangle, triangleSize(2*n)), make(triangle, triangleSize(n)), make([]float64, 2*n)
 	crowding := g.crowding()
-	for i := range 2 * n {
-		row, whole := joint.row(i), g.Covariance.row(variable(i))
-		for j := range row {
-			row[j] = whole[variable(j)]
+	for loosening := 1.0 / 256; ; loosening *= 4 {
+		for i := range 2 * n {
+			row, whole := joint.row(i), g.Covariance.row(variable(i))
+			for j := range row {
+				row[j] = whole[variable(j)]
+			}
+			row[i] = max(row[i], 0) + g.addedNoise(fitted[i/2], crowding) + rests[fitted[i/2]].rounding()
+			for j := 0; i%2 == 0 && j <= i; j += 2 {
+				level.row(i / 2)[j/2] = row[j]
+			}
 		}
-		row[i] = max(row[i], 0) + g.addedNoise(fitted[i/2], crowding) + rests[fitted[i/2]].rounding()
-		for j := 0; i%2 == 0 && j <= i; j += 2 {
-			level.row(i / 2)[j/2] = row[j]
+		if joint.invert(2*n, work) && level.invert(n, work) {
+			break
+		}
+		// Rounding on absurd readings has spoilt the covariance. At 1 this leaves it diagonal.
+		for i := range 2 * len(g.Members) {
+			for j := range i {
+				g.Covariance.row(i)[j] *= 1 - loosening
+			}
 		}
 	}
-	joint.invert(2*n, work)
-	level.invert(n, work)
 
 	// Errors on new rows exceed those on the rows fitted by about 1/(1 − crowding).
 	g.Honesty = (1 - crowding) * (1 - crowding)

@@ -15,8 +15,8 @@ func (t triangle) at(i, j int) float64 { return t[triangleSize(max(i, j))+min(i,
 
 // invert replaces a positive definite n×n matrix by its inverse, in n³/2 steps, with
 // work as scratch of length n. Unlike a library's, its rounding is the same on every
-// processor. A pivot that rounding has made too small is raised.
-func (t triangle) invert(n int, work []float64) {
+// processor. It fails, leaving rubbish, if some variable is all but fixed by the others.
+func (t triangle) invert(n int, work []float64) (ok bool) {
 	// Cholesky's L, with the diagonal inverted.
 	for i := range n {
 		row := t.row(i)
@@ -24,7 +24,11 @@ func (t triangle) invert(n int, work []float64) {
 			above := t.row(j)
 			row[j] = (row[j] - dot(row[:j], above)) * above[j]
 		}
-		row[i] = 1 / math.Sqrt(max(row[i]-dot(row[:i], row), 1e-7*row[i]))
+		pivot := row[i] - dot(row[:i], row)
+		if pivot < 1e-4*row[i] {
+			return false
+		}
+		row[i] = 1 / math.Sqrt(pivot)
 	}
 	// L⁻¹.
 	for i := range n {
@@ -47,6 +51,7 @@ func (t triangle) invert(n int, work []float64) {
 			addScaled(row, below[:i+1], below[i])
 		}
 	}
+	return true
 }
 
 // dot multiplies a by the start of b.

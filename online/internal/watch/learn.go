@@ -75,7 +75,7 @@ func (m *Monitor) endPeriod(r *run) {
 	m.Energy.learn(l)
 	m.Learned, m.Surge = float64(m.Learned*l.kept)+learned, toward(1, m.Surge, l.kept)
 	if !r.priming {
-		m.Margins.relax(learned*m.Settings.AlarmRate, m.Learned)
+		m.Margins.relax(learned*m.Settings.AlarmRate, m.Learned, l.kept)
 	}
 	rate := m.Settings.AlarmRate / 2
 	margins := m.Margins

@@ -76,9 +76,11 @@ func (m *margins) raise(t test, rows int64, excess float32, learned float64) {
 }
 
 // relax lowers the margins by the rows in alarm that some healthy rows are allowed.
-// Each test has a quarter of those, and about half of them would be marginal.
-func (m *margins) relax(allowed, learned float64) {
+// Each test has a quarter of those, and about half of them would be marginal. A stormy
+// past is also forgotten, at a quarter of the model's pace.
+func (m *margins) relax(allowed, learned, kept float64) {
 	for t := range m {
+		m[t] = min(m[t], toward(1, m[t], math.Sqrt(math.Sqrt(kept))))
 		m[t] = max(0.9, m[t]/(1+float64(marginStep(learned)*allowed*0.125)))
 	}
 }

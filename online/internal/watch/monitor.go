@@ -57,6 +57,8 @@ type Monitor struct {
 
 // New returns a monitor that has seen no rows.
 func New(settings Settings) *Monitor {
+	// Limits for one row in a thousand cannot be learned from fewer rows than this.
+	settings.HalfLife = max(settings.HalfLife, 1000)
 	return &Monitor{Settings: settings, Primer: &primer{}, Margins: margins{1, 1, 1, 1, 1}, Surge: 1}
 }
 
@@ -123,6 +125,7 @@ func (m *Monitor) prime(rows *block.Rows, memory *regression) {
 	if memory != nil {
 		memory.grow(m.Last.Cols)
 		m.Moves.grow(m.Last.Cols)
+		memory.startAt(rows.Values.Row(0), cellsOfRow(rows.Gaps, 0))
 	}
 	copy(m.Last.Data, rows.Values.Row(0))
 	m.pass(rows, nil)

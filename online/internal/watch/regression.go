@@ -42,6 +42,15 @@ func (r *regression) grow(channels int) {
 	}
 }
 
+// startAt takes a first row for the means, so that the first sums are of small numbers.
+func (r *regression) startAt(values []float32, gaps []block.Cell) {
+	for d, value := range values {
+		if g := &r.Groups[d/groupSize]; !hasChannel(gaps, int32(d)) {
+			g.Mean.Data[d%groupSize], g.Mean.Data[g.lag()+d%groupSize] = value, value
+		}
+	}
+}
+
 // columns returns a view of n columns of m, from a multiple of the vector width.
 func columns(m kernel.Matrix, first, n int) kernel.Matrix {
 	return kernel.Matrix{Rows: m.Rows, Cols: n, Stride: m.Stride, Data: m.Data[first:]}

@@ -91,7 +91,8 @@ func (s *scales) learn(l lesson, floor func(channel int32) float64) {
 			*s.at(kernel.SiftCentre, d) += float32(mean(kernel.SiftSum) / gain * weight / (weight + min(c.Weight, centreRows)))
 		}
 		c.Variance = max(toward(c.Variance, square/(gain*gain), share), 1e-12)
-		c.Weight = float64(c.Weight*l.kept) + weight
+		// It forgets by its own readings, so one that is seldom read is still judged.
+		c.Weight = float64(c.Weight*toward(1, l.kept, present/l.rows)) + weight
 		variance := max(c.Variance, floor(d))
 		c.Square = float32(c.Variance / variance)
 		*s.at(kernel.SiftGain, d) = float32(1 / math.Sqrt(variance))

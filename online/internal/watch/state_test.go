@@ -78,6 +78,47 @@ func TestCutsAndRestartsChangeNothing(t *testing.T) {
 	}
 }
 
+// mangle does something awful to a stretch of one channel.
+func (f *feed) mangle(end int) {
+	from, size := f.rng.IntN(end), float32(math.Pow(10, 9*f.rng.Float64()-3.5))
+	change := []func(int, float32) float32{
+		func(int, float32) float32 { return nan },
+		func(int, float32) float32 { return size },
+		func(_ int, value float32) float32 { return value + size },
+		func(_ int, value float32) float32 { return max(min(value*size, 1e6), -1e6) },
+		func(row int, _ float32) float32 { return size * float32(row%2) },
+		func(row int, _ float32) float32 { return size * float32(row-from) / float32(end) },
+		func(row int, _ float32) float32 { return f.values.Row(row)[0] },
+	}
+	f.edit(f.rng.IntN(f.values.Cols), from, min(end, from+1+f.rng.IntN(1<<f.rng.IntN(12))), change[f.rng.IntN(len(change))])
+}
+
+func TestRecoversFromAnything(t *testing.T) {
+	for seed := range uint64(60) {
+		f := plant(seed, 9000, 1+int(seed%70), 0, 0.9*float64(seed%2))
+		f.settings.HalfLife = []float64{100, 20_000, math.Inf(1)}[seed%3]
+		for range 40 {
+			f.mangle(4000)
+		}
+		w := f.watch()
+		for row, score := range w.Score {
+			if !(score >= 0 && score < 1e3) {
+				t.Fatalf("seed %d: row %d scores %v", seed, row, score)
+			}
+		}
+		for _, event := range w.Events {
+			for _, blame := range event.Blame {
+				if !(math.Abs(float64(blame.Expected)) < 1e12) {
+					t.Fatalf("seed %d: %+v", seed, event)
+				}
+			}
+		}
+		if share := w.share(7000, 9000); share > 0.01 {
+			t.Errorf("seed %d: %v of the last rows are in alarm", seed, share)
+		}
+	}
+}
+
 func TestStateIsBounded(t *testing.T) {
 	for _, rho := range []float64{0, 0.9} {
 		for _, channels := range []int{32, 512} {
@@ -126,7 +167,9 @@ func TestInvertAgreesWithGonum(t *testing.T) {
 		for i := range n {
 			packed = append(packed, square.RawRowView(i)[:i+1]...)
 		}
-		packed.invert(n, make([]float64, n))
+		if !packed.invert(n, make([]float64, n)) {
+			t.Fatalf("size %d: refused", n)
+		}
 		var got mat.Dense
 		if got.Apply(func(i, j int, _ float64) float64 { return packed.at(i, j) }, &want); !mat.EqualApprox(&got, &want, 1e-9) {
 			t.Errorf("size %d: the inverses differ", n)
