@@ -11,8 +11,11 @@ func TestHealthyRowsAlarmAtTheStatedRate(t *testing.T) {
 		t.Run(fmt.Sprint(rate), func(t *testing.T) {
 			bothKinds(t, 50_000, func(t *testing.T, f *feed) {
 				f.settings.AlarmRate = rate
-				share := f.watch().share(2000, 50_000)
-				t.Log(share)
+				w := f.watch()
+				if shifts := w.events(LevelShifted, 0, 50_000); len(shifts) > 0 {
+					t.Errorf("%+v", shifts)
+				}
+				share := w.share(2000, 50_000)
 				if share > 1.5*rate || share < rate/4 {
 					t.Errorf("%.4f of rows are in alarm", share)
 				}

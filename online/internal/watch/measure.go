@@ -7,13 +7,12 @@ import (
 // measure works out a run's errors and statistics.
 func (m *Monitor) measure(r *run) {
 	m.Rests.find(r, m.Last.Data)
-	if m.Memory != nil || len(r.absent) > 0 {
-		residuals := r.errors
+	if r.errors = r.residuals; m.Memory != nil || len(r.absent) > 0 {
 		m.errors.Reshape(r.values.Rows, r.values.Cols)
 		if r.errors = m.errors; m.Memory != nil {
 			m.Memory.predict(r, m.Last, &m.Scales, m.teaching(r))
 		} else {
-			copyRows(r.errors, residuals)
+			copyRows(r.errors, r.residuals)
 		}
 	}
 	// An absent cell gets an error that standardises to zero, and its usual part in the energy.

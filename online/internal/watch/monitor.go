@@ -5,7 +5,7 @@
 // feed shows memory. Each channel's errors are tested for a spike, a drift and a
 // wider spread ([scales]), and all channels' together for their [energy]. A row's
 // score is the largest of these as a share of its limit, so 1 is the alarm level.
-// Odd rows make an [episode], which is not learned from until it has lasted so long
+// Odd rows make an [episode], which teaches little until it has lasted so long
 // that it is taken for a [shift].
 //
 // The model and the limits change only at ticks, which fall on fixed row counts.
@@ -101,7 +101,7 @@ func (m *Monitor) grow(channels int) {
 func (m *Monitor) endSpan(end int64, noiseSD []float32) {
 	const rarest = 1 << 15
 	// A level that keeps shifting is memory too, though no one span need show it.
-	restless := m.Shift.Count >= 3
+	restless := m.Shift.Count > 2.5
 	p := m.Primer
 	m.Primer = nil
 	switch {

@@ -12,6 +12,7 @@ type run struct {
 	learn                 bool
 	priming               bool // the rows only teach, and have no results
 	values                kernel.Matrix
+	residuals             kernel.Matrix
 	errors                kernel.Matrix
 	gaps                  []block.Cell
 	absent                []block.Cell // cells without an error: gaps, stuck sensors and unfitted channels
@@ -60,7 +61,7 @@ func cellsBefore(cells []block.Cell, row int32) int {
 // cut points the run at rows from to to−1 of a block.
 func (r *run) cut(rows *block.Rows, from, to int) {
 	r.first, r.learn = rows.First+int64(from), rows.Learn
-	r.values, r.errors = rows.Values.Slice(from, to), rows.Residuals.Slice(from, to)
+	r.values, r.residuals = rows.Values.Slice(from, to), rows.Residuals.Slice(from, to)
 	r.faults, r.changes = r.faults[:0], r.changes[:0]
 	r.gaps = append(r.gaps[:0], rows.Gaps[cellsBefore(rows.Gaps, int32(from)):cellsBefore(rows.Gaps, int32(to))]...)
 	for k := 0; from > 0 && k < len(r.gaps); k++ {

@@ -155,7 +155,7 @@ func (m *Monitor) announceChanges(r *run, i int32, out *Output) {
 			// The rows that it made odd are no sign of a new level.
 			m.Shift.Rows, m.Episode.Onset.Jump = 0, 0
 			value := r.values.Row(int(i))[c.Channel]
-			event.Blame = []Blame{{c.Channel, value, value}}
+			event.Blame = []Blame{{c.Channel, value, value - r.residuals.Row(int(i))[c.Channel]}}
 		}
 		out.Events = append(out.Events, event)
 	}

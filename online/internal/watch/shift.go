@@ -23,7 +23,7 @@ type shift struct {
 	Level    []float32 // likewise their readings
 	Error    []float32 // and their errors
 
-	Count int // shifts so far
+	Count float64 // shifts so far, less those forgotten
 	Step  step
 }
 
@@ -75,8 +75,8 @@ func (m *Monitor) reviewShift(r *run, out *Output) {
 	switch {
 	case s.Relearn > 0 && s.Fresh == 0:
 		s.Relearn = max(0, s.Relearn-m.Tick)
-	case s.Fresh == 0:
-		s.Rows = max(0, s.Rows-float32(m.Tick))
+	case !m.Episode.lasting():
+		s.Rows = max(0, s.Rows-float32(m.Tick-s.Fresh))
 	case r.learn && !m.Episode.Fault && s.Rows >= m.patience():
 		out.Events = append(out.Events, Event{Row: row, Kind: LevelShifted, Blame: m.absorb()})
 	}

@@ -18,7 +18,6 @@ func TestNewLevelIsAnnouncedAndLearned(t *testing.T) {
 				}
 				shift := w.one(t, LevelShifted, 0, 9000)
 				blame := shift.Blame[0]
-				t.Log(shift)
 				if jump := (blame.Observed - blame.Expected) / noiseSD; blame.Channel != 4 || math.Abs(float64(jump/size-1)) > 0.3 || shift.Row > 6000 {
 					t.Errorf("%+v: a jump of %v", shift, jump)
 				}

@@ -125,7 +125,6 @@ func TestStateIsBounded(t *testing.T) {
 			f := plant(1, 1<<19/channels, channels, 1, rho)
 			f.settings.AlarmRate = 0.05
 			size := len(save(t, f.watch().Monitor))
-			t.Log(size)
 			if size > 5000*channels {
 				t.Errorf("%d channels take %d bytes", channels, size)
 			}
