@@ -2,31 +2,64 @@ package online
 
 import (
 	"errors"
-	"math"
-	"slices"
+	"fmt"
+	"math/rand/v2"
 
-	"github.com/fxamacker/cbor/v2"
+	"github.com/buffet-io/buffet/internal/kernel"
+	"github.com/buffet-io/buffet/online/internal/fill"
+	"github.com/buffet-io/buffet/online/internal/gibbs"
+	"github.com/buffet-io/buffet/online/internal/structure"
+	"github.com/buffet-io/buffet/online/internal/watch"
 )
 
 // Stream learns a model from rows as they arrive. Its results depend only on the
 // configuration and the rows, never on how they are cut into batches. It is not
 // safe for concurrent use.
-type Stream struct{ state state }
+type Stream struct {
+	state state
 
-type state struct {
-	Config Config
-	Rows   int64
-	Names  []string
+	binding binding
+	source  rand.PCG
+	rng     *rand.Rand
 }
+
+// state is all that a stream saves.
+type state struct {
+	Config   Config
+	Rows     int64
+	Channels channels
+	WarmUp   *warmUp // nil afterwards
+
+	Chain    *gibbs.Chain
+	Features []identity // who each of the chain's features is
+	LastID   int
+	Schedule schedule
+
+	Recent kernel.Matrix // the latest rows, each at its number modulo recentRows
+	Store  structure.Store
+	Memory []float32 // by slot: the rows that are worth one independent row
+
+	Monitor *watch.Monitor
+	Filler  *fill.Filler
+}
+
+// ErrBatch is wrapped by every error about a [Batch].
+var ErrBatch = errors.New("bad batch")
 
 // NewStream starts a stream that has seen no rows.
 func NewStream(config Config) (*Stream, error) {
 	config, err := config.Resolved()
-	return &Stream{state{Config: config}}, err
+	if err != nil {
+		return nil, err
+	}
+	return &Stream{state: state{
+		Config:  config,
+		WarmUp:  &warmUp{},
+		Chain:   gibbs.New(config.spec(), 0),
+		Monitor: watch.New(watch.Settings{AlarmRate: config.AlarmRate, MinAlarmRows: config.MinAlarmRows, HalfLife: config.HalfLife}),
+		Filler:  fill.New(config.HalfLife),
+	}}, nil
 }
-
-// NewStreamFrom starts a stream at a draw, such as the last of a fit.
-func NewStreamFrom(config Config, _ Draw) (*Stream, error) { return NewStream(config) }
 
 // Config returns the resolved configuration.
 func (s *Stream) Config() Config { return s.state.Config }
@@ -34,45 +67,56 @@ func (s *Stream) Config() Config { return s.state.Config }
 // Rows returns the number of rows observed.
 func (s *Stream) Rows() int64 { return s.state.Rows }
 
-// Channels returns every channel named so far, in order of appearance.
-func (s *Stream) Channels() []string { return s.state.Names }
+// Channels returns every channel named so far, in order of appearance. The caller must not change the slice.
+func (s *Stream) Channels() []string { return s.state.Channels.Names }
 
 // Observe scores the batch's rows and learns from them, overwriting results.
 // After an error the stream is as it was.
 func (s *Stream) Observe(batch Batch, results *Results) error {
-	*results = Results{FirstRow: s.state.Rows}
-	for _, name := range batch.Channels {
-		if !slices.Contains(s.state.Names, name) {
-			s.state.Names = append(s.state.Names, name)
-		}
+	st := &s.state
+	if err := s.binding.bind(&st.Channels, batch, st.Rows); err != nil {
+		return fmt.Errorf("%w: %w", ErrBatch, err)
 	}
-	for range batch.Columns[0] {
-		results.Score = append(results.Score, float32(math.NaN()))
-		results.Alarm = append(results.Alarm, false)
-		results.TopChannel = append(results.TopChannel, -1)
-		s.state.Rows++
+	defer s.binding.release()
+	*results = Results{
+		FirstRow: st.Rows, Score: results.Score[:0], Alarm: results.Alarm[:0], TopChannel: results.TopChannel[:0],
+		Activations: results.Activations[:0], Fills: results.Fills[:0], Events: results.Events[:0],
+	}
+	w := workspaces.Get().(*workspace)
+	defer workspaces.Put(w)
+	for from := 0; from < s.binding.rows; {
+		rows, learn := min(s.binding.rows-from, tickRows-int(st.Rows%tickRows)), !batch.NoLearn
+		if last := st.Config.LearnRows; last > st.Rows {
+			rows = int(min(int64(rows), last-st.Rows))
+		} else if last > 0 {
+			learn = false
+		}
+		if st.WarmUp != nil {
+			s.gather(from, rows, learn, w, results)
+		} else {
+			rows = s.take(from, rows, learn, w, results)
+			s.advance(learn, results)
+		}
+		from += rows
 	}
 	return nil
 }
 
-// Label applies a label from the next row on, and returns the event that records it.
-// After an error, such as for an unknown source, the stream is as it was.
-func (s *Stream) Label(Label) (Event, error) { return Event{}, errors.New("no such source") }
+// purpose separates the random numbers that are drawn at one row.
+type purpose uint64
 
-// Summary returns the posterior so far. It changes nothing.
-func (s *Stream) Summary() Summary {
-	summary := Summary{Model: s.state.Config.Model, Rows: s.state.Rows}
-	for _, name := range s.state.Names {
-		summary.Channels = append(summary.Channels, Channel{Name: name})
+const (
+	forSharedStep purpose = iota
+	forRowUpdate
+	forProbe
+	forReview
+)
+
+// random returns numbers that depend only on the seed, the row and the purpose.
+func (s *Stream) random(row int64, p purpose) *rand.Rand {
+	if s.rng == nil {
+		s.rng = rand.New(&s.source)
 	}
-	return summary
+	s.source.Seed(s.state.Config.Seed, uint64(row)<<3|uint64(p))
+	return s.rng
 }
-
-// Draw returns the sampler's current draw. It changes nothing.
-func (s *Stream) Draw() Draw { return Draw{Rows: s.state.Rows} }
-
-// MarshalBinary saves the whole state in a versioned form. Equal states give equal bytes.
-func (s *Stream) MarshalBinary() ([]byte, error) { return cbor.Marshal(s.state) }
-
-// UnmarshalBinary restores a saved state, also into a zero Stream.
-func (s *Stream) UnmarshalBinary(data []byte) error { return cbor.Unmarshal(data, &s.state) }

@@ -17,12 +17,12 @@ type Local struct {
 	Gaps      []kernel.Cell
 	Wild      []kernel.Cell // readings that the row was solved without
 
-	keys    []uint32
-	weights []float32 // ψ/ψ_n
-	masked  []kernel.Cell
-	field   kernel.Matrix
-	lanes   lanes
-	robust  robust
+	keys            []uint32
+	weights         []float32 // ψ/ψ_n
+	masked          []kernel.Cell
+	field, expected kernel.Matrix
+	lanes           lanes
+	robust          robust
 }
 
 // Sample draws z and x for each row of values, whose gaps are listed in order.
@@ -49,12 +49,7 @@ func (l *Local) Sample(c *Chain, values kernel.Matrix, gaps []kernel.Cell, key u
 // solve leaves the masked cells out of the likelihood.
 func (l *Local) solve(c *Chain, values kernel.Matrix, masked []kernel.Cell) {
 	v, n, k := c.current(), values.Rows, c.K()
-	l.Residuals.Reshape(n, values.Cols)
-	l.field.Reshape(n, k)
-	l.X.Reshape(n, k+1)
-	l.Shown.Reshape(n, k)
-	l.Odds.Reshape(n, k)
-
+	l.reshape(n, c)
 	kernel.Subtract(l.Residuals, values, kernel.Repeat(v.level))
 	zeroCells(l.Residuals, masked)
 	kernel.Mul(l.field, l.Residuals, v.weights)
@@ -64,16 +59,50 @@ func (l *Local) solve(c *Chain, values kernel.Matrix, masked []kernel.Cell) {
 	zeroCells(l.Residuals, masked)
 }
 
+func (l *Local) reshape(rows int, c *Chain) {
+	l.Residuals.Reshape(rows, c.D())
+	l.field.Reshape(rows, c.K())
+	l.X.Reshape(rows, c.K()+1)
+	l.Shown.Reshape(rows, c.K())
+	l.Odds.Reshape(rows, c.K())
+}
+
 func zeroCells(m kernel.Matrix, cells []kernel.Cell) {
 	for _, cell := range cells {
 		m.Data[int(cell.Row)*m.Stride+int(cell.Col)] = 0
 	}
 }
 
-// Expect sets dst = x̃·G, what the features expect of every cell.
-func (l *Local) Expect(c *Chain, dst *kernel.Matrix) {
-	dst.Reshape(l.X.Rows, c.D())
-	kernel.Mul(*dst, l.X, c.Draw())
+// Unmask puts the residuals of wild readings back, once the rows have been learned from.
+func (l *Local) Unmask(c *Chain, values kernel.Matrix) {
+	g := c.Draw()
+	for _, cell := range l.Wild {
+		residual := values.Row(int(cell.Row))[cell.Col]
+		for k, x := range l.X.Row(int(cell.Row)) {
+			residual -= x * g.Row(k)[cell.Col]
+		}
+		l.Residuals.Row(int(cell.Row))[cell.Col] = residual
+	}
+}
+
+// Complete sets dst to the values, with what the features expect at each gap.
+func (l *Local) Complete(c *Chain, dst *kernel.Matrix, values kernel.Matrix) {
+	l.expected.Reshape(values.Rows, values.Cols)
+	kernel.Mul(l.expected, l.Shown, c.Loadings())
+	dst.Reshape(values.Rows, values.Cols)
+	copy(dst.Data, values.Data)
+	for _, gap := range l.Gaps {
+		at := int(gap.Row)*dst.Stride + int(gap.Col)
+		dst.Data[at] = l.expected.Data[at] + c.view.level[gap.Col]
+	}
+}
+
+// copyRow sets one of l's rows to a row of another step.
+func (l *Local) copyRow(row int, from *Local, fromRow int) {
+	copy(l.X.Padded(row), from.X.Padded(fromRow))
+	copy(l.Shown.Padded(row), from.Shown.Padded(fromRow))
+	copy(l.Odds.Padded(row), from.Odds.Padded(fromRow))
+	copy(l.Residuals.Padded(row), from.Residuals.Padded(fromRow))
 }
 
 // leadingRow splits off the cells of the first row that is listed.
@@ -116,4 +145,4 @@ func AppendShifted(dst, cells []kernel.Cell, by int) []kernel.Cell {
 }
 
 // ChunkRows is how many rows of so many channels a local step should take, to stay in the cache.
-func ChunkRows(channels int) int { return min(256, max(48, 8192/kernel.Pad(max(1, channels))&^15)) }
+func ChunkRows(channels int) int { return min(256, max(64, 8192/kernel.Pad(max(1, channels))&^63)) }

@@ -80,11 +80,7 @@ func (l *Local) solveCulprits(c *Chain, values kernel.Matrix) {
 	}
 	again.solve(c, r.values, r.masked)
 	for i, culprit := range r.culprits {
-		row := int(culprit.Row)
-		copy(l.X.Padded(row), again.X.Padded(i))
-		copy(l.Shown.Padded(row), again.Shown.Padded(i))
-		copy(l.Odds.Padded(row), again.Odds.Padded(i))
-		copy(l.Residuals.Padded(row), again.Residuals.Padded(i))
+		l.copyRow(int(culprit.Row), again, i)
 	}
 }
 

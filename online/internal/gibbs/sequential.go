@@ -26,6 +26,7 @@ func (c *Chain) AddRow(l *Local, rng *rand.Rand) {
 		c.Follow = c.newFollower()
 	}
 	f := c.Follow
+	zeroCells(l.Residuals, l.Wild)
 	f.gain.Reshape(1, terms)
 	f.shrink.Reshape(1, terms)
 	f.surprise.Reshape(1, c.D())

@@ -4,6 +4,8 @@ import (
 	"math"
 	"math/rand/v2"
 
+	"gonum.org/v1/gonum/stat/distuv"
+
 	"github.com/buffet-io/buffet/internal/kernel"
 	"github.com/buffet-io/buffet/online/internal/model"
 )
@@ -156,22 +158,27 @@ func (c *Chain) measureChannels() {
 // [model.PerRow] that one is the typical ψ_n, which a row's own is stated against.
 func (c *Chain) drawNoise(from, to int, rng *rand.Rand) {
 	for pool := c.noisePool(); from < to; from += pool {
-		var seen, squares, spread float64
-		for d := from; d < from+pool; d++ {
-			n, ss := c.channelSums(d)
-			seen, squares, spread = seen+n, squares+ss, spread+c.Channels[d].Spread/float64(pool)
-		}
-		if seen < 1 {
-			continue // a channel that has long been silent keeps its noise
-		}
-		share := 1 / c.Spec.Priors.NoisePrecision(seen, squares/spread, rng).Rand()
-		if !c.Spec.Plain {
-			share = math.Max(share, noiseFloor)
-		}
-		for d := from; d < from+pool; d++ {
-			c.Channels[d].Psi = share * spread
+		// A channel that has long been silent keeps its noise.
+		if psi, known := c.noise(from, rng, distuv.Gamma.Rand); known {
+			for d := from; d < from+pool; d++ {
+				c.Channels[d].Psi = psi
+			}
 		}
 	}
+}
+
+// noise returns the ψ of the pool that starts at a channel, for the precision that pick takes from its law.
+func (c *Chain) noise(from int, src rand.Source, pick func(distuv.Gamma) float64) (psi float64, known bool) {
+	var seen, squares, spread float64
+	for d := from; d < from+c.noisePool(); d++ {
+		n, ss := c.channelSums(d)
+		seen, squares, spread = seen+n, squares+ss, spread+c.Channels[d].Spread/float64(c.noisePool())
+	}
+	share := 1 / pick(c.Spec.Priors.NoisePrecision(seen, squares/spread, src))
+	if !c.Spec.Plain {
+		share = math.Max(share, noiseFloor)
+	}
+	return share * spread, seen >= 1
 }
 
 // noisePool is the number of channels that share one ψ.
@@ -207,22 +214,4 @@ func (c *Chain) drawConcentration(rng *rand.Rand) {
 	if c.Spec.Switching == model.IBP {
 		c.Alpha = c.Spec.Priors.Concentration(c.K(), c.Rows+float64(c.Batch.Rows), rng).Rand()
 	}
-}
-
-// Variances returns the conditional variance of each element of G.
-func (c *Chain) Variances() kernel.Matrix {
-	terms := c.K() + 1
-	out, column := kernel.NewMatrix(terms, c.D()), kernel.NewMatrix(terms, kernel.Lanes)
-	c.eachGroup(func(from, to int, _, _, factor kernel.Matrix) {
-		for k := range terms {
-			clear(column.Data)
-			kernel.Fill(column.Row(k), 1)
-			kernel.SolveLower(column, factor)
-			kernel.AddProducts(kernel.Repeat(out.Padded(k)[from:from+kernel.Lanes]), column, column)
-			for d := from; d < to; d++ {
-				out.Row(k)[d] *= float32(c.Channels[d].Psi)
-			}
-		}
-	})
-	return out
 }

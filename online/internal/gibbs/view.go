@@ -187,3 +187,29 @@ func (c *Chain) Loadings() kernel.Matrix {
 	}
 	return v.loadings
 }
+
+// Pursues says whether the features span one another, so that rows are solved by pursuit.
+func (c *Chain) Pursues() bool {
+	c.current()
+	return c.Start.Pursuit
+}
+
+// Estimate returns the best linear estimate of x for each whitened row.
+func (c *Chain) Estimate(whitened kernel.Matrix) kernel.Matrix {
+	v := c.current()
+	projector, x := kernel.NewMatrix(c.D(), c.K()), kernel.NewMatrix(whitened.Rows, c.K())
+	kernel.Mul(projector, v.whitened, c.Start.Inverse)
+	kernel.Mul(x, whitened, projector)
+	return x
+}
+
+// Absorbed returns the share of a whitened unit direction that the features can take up.
+func (c *Chain) Absorbed(direction []float32) float32 {
+	field, x := kernel.NewMatrix(1, c.K()), kernel.NewMatrix(1, c.K())
+	kernel.Mul(field, kernel.Repeat(direction), c.current().whitened)
+	kernel.Mul(x, field, c.Start.Inverse)
+	return kernel.Dot(x.Row(0), field.Row(0))
+}
+
+// Settle works out what is otherwise left until it is needed, so that equal chains have equal fields.
+func (c *Chain) Settle() { c.current() }

@@ -1,0 +1,103 @@
+package structure
+
+import (
+	"math"
+
+	"github.com/buffet-io/buffet/internal/kernel"
+	"github.com/buffet-io/buffet/online/internal/model"
+)
+
+// identifiable is the most factors that so many channels' covariance can settle
+// (Ledermann's bound), though two channels may have one.
+func identifiable(channels int) int {
+	d := float64(channels)
+	return min(channels-1, max(1, int((2*d+1-math.Sqrt(8*d+1))/2)))
+}
+
+// addShared adds a feature for each direction in which the residuals are more
+// correlated than noise would be. At a Gibbs draw of a right model they are white.
+func (r *review) addShared() bool {
+	c := r.chain
+	fixed := c.Spec.Switching == model.AlwaysOn
+	room := min(c.Spec.Sources-c.K(), identifiable(c.D())-len(r.free()), c.D()-1-c.K())
+	if fixed {
+		room = c.Spec.Sources - c.K()
+	}
+	if room <= 0 {
+		return false
+	}
+	rows, sd := r.correlated()
+	directions, energies := principal(rows, max(16, min(c.K(), 32)), r.rng)
+	count := min(room, len(energies))
+	if !fixed {
+		count = min(count, r.significant(rows, directions, energies))
+	}
+	var loadings [][]float32
+	for i := range count {
+		loading := directions.Row(i)
+		// Noise levels that have not yet settled raise the energy among the present loadings.
+		if !fixed && c.Absorbed(loading) > 0.7 {
+			continue
+		}
+		for d := range loading {
+			loading[d] *= sd[d] * float32(math.Sqrt(math.Max(energies[i]-1, 0.1)))
+		}
+		loadings = append(loadings, loading)
+	}
+	if len(loadings) == 0 {
+		return false
+	}
+	grown := c.Grown(len(loadings))
+	for i, loading := range loadings {
+		grown.Place(c.K()+i, loading)
+		grown.Features[c.K()+i].Weight = 0.95
+		for d, g := range loading {
+			if channel := &grown.Channels[d]; c.Spec.Noise == model.Diagonal {
+				channel.Psi = math.Max(channel.Psi-float64(g*g), 0.1*c.Channels[d].Psi)
+			}
+		}
+	}
+	r.chain, r.changed = grown, true
+	return true
+}
+
+// correlated returns the residuals clipped and scaled to a mean square of one, and each channel's scale.
+func (r *review) correlated() (rows kernel.Matrix, sd []float32) {
+	c := r.chain
+	rows, sd = r.whitened(c, c.NoiseSD(), 5), make([]float32, kernel.Pad(c.D()))
+	gains := meanSquares(rows)
+	for d, square := range gains[:c.D()] {
+		// Where the floor holds the noise up, there is nothing to magnify.
+		root := kernel.Sqrt(max(square, 0.1))
+		gains[d], sd[d] = 1/root, root*c.NoiseSD()[d]
+	}
+	kernel.Multiply(rows, rows, kernel.Repeat(gains))
+	return rows, sd
+}
+
+// significant counts the leading directions whose energy noise cannot explain. The
+// slowness of the noise is measured on what they leave, so it overwrites rows.
+func (r *review) significant(rows, directions kernel.Matrix, energies []float64) int {
+	const margin, slow = 1.6, 0.15
+	n, count, rho := float64(rows.Rows), 0, persistence(rows)
+	for i, energy := range energies {
+		if energy < 1+margin*(noiseEdge(rows.Cols, n)-1) {
+			break
+		}
+		if along(directions.Row(i), rho) > slow {
+			deflate(rows, directions.Slice(i, i+1))
+			rho = persistence(rows)
+		}
+		if energy > 1+margin*(noiseEdge(rows.Cols, n/r.redundancy(directions.Row(i), rho))-1) {
+			count = i + 1
+		}
+	}
+	return count
+}
+
+// deflate takes a unit direction out of the rows.
+func deflate(rows, direction kernel.Matrix) {
+	negated := kernel.NewMatrix(1, direction.Cols)
+	kernel.Subtract(negated, negated, direction)
+	kernel.MulAdd(rows, times(rows, direction.Transposed()), negated)
+}

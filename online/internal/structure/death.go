@@ -1,0 +1,106 @@
+package structure
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/buffet-io/buffet/internal/kernel"
+	"github.com/buffet-io/buffet/online/internal/gibbs"
+	"github.com/buffet-io/buffet/online/internal/model"
+)
+
+// dropWeak drops features until each adds a direction that noise cannot explain.
+// On a sparse feed, where features may rightly span one another, each must fail a trial too.
+func (r *review) dropWeak() {
+	if r.chain.Spec.Switching == model.AlwaysOn {
+		return
+	}
+	for len(r.free()) > 0 {
+		weakest, weak := r.weakest()
+		switch {
+		case r.sparse():
+			if !weak || !slices.ContainsFunc(r.suspects(weakest), r.dropOnTrial) {
+				return
+			}
+		case weak:
+			r.chain, r.changed = without(r.chain, weakest), true
+			r.refit(r.chain, 2)
+		default:
+			return
+		}
+	}
+}
+
+func without(c *gibbs.Chain, k int) *gibbs.Chain { return c.Select(slices.Delete(c.Indices(), k, k+1)) }
+
+// weakest finds the direction in which the free features together move the channels
+// least. It returns the feature that is best spared, and whether noise could do as much.
+func (r *review) weakest() (feature int, weak bool) {
+	c, free := r.chain, r.free()
+	loadings, x := pick(c.Whitened(), free), pickColumns(r.x, free)
+	moments := dense(gram(x))
+	moments.Apply(func(i, j int, m float64) float64 { return m / (c.Typical(free[i]) * c.Typical(free[j])) }, moments)
+	values, vectors := eigen(moments)
+	vectors.Apply(func(_, j int, v float64) float64 { return v * math.Sqrt(math.Max(values[j], 0)) }, vectors)
+	effects := times(narrow(vectors.T()), loadings) // of uncorrelated causes, each of unit variance
+	energies, causes := eigen(dense(times(effects, effects.Transposed())))
+	last := len(free) - 1
+
+	var parts mat.VecDense
+	parts.MulVec(vectors, causes.ColView(last))
+	shares := make([]float64, len(free))
+	for i, k := range free {
+		// A feature that is all but off has no part in anything, and goes first.
+		shares[i] = (math.Abs(parts.AtVec(i)) + 1e-9) / (math.Sqrt(moments.At(i, i)) + 1e-9) / (1 + 1e-3*c.Features[k].Anchor)
+	}
+	i := floats.MaxIdx(shares)
+	n := float64(r.values.Rows)
+	effective := n / r.redundancy(loadings.Row(i), persistence(r.whitened(c, c.NoiseSD(), 5)))
+	return free[i], energies[last] < 1.2*(noiseEdge(c.D(), effective)-1)
+}
+
+// suspects lists the features that a sparse feed is likeliest to do without: the one that
+// explains least, the lesser of the two most alike, and the weakest.
+func (r *review) suspects(weakest int) []int {
+	c, free := r.chain, r.free()
+	loadings := c.Whitened()
+	worth := func(k int) float64 { return c.Features[k].On * float64(kernel.Dot(loadings.Row(k), loadings.Row(k))) }
+	least, rarest, twin, likeness := free[0], free[0], weakest, 0.8
+	for _, k := range free {
+		if worth(k) < worth(least) {
+			least = k
+		}
+		if c.Features[k].On < c.Features[rarest].On {
+			rarest = k
+		}
+		for j := range c.Features {
+			if cosine := math.Abs(Cosine(loadings.Row(j), loadings.Row(k))); worth(k) < worth(j) && cosine > likeness {
+				twin, likeness = k, cosine
+			}
+		}
+	}
+	suspects := []int{twin}
+	for _, k := range []int{least, rarest, weakest} {
+		if !slices.Contains(suspects, k) {
+			suspects = append(suspects, k)
+		}
+	}
+	return suspects
+}
+
+func (r *review) dropOnTrial(k int) bool { return r.adoptIfBetter(without(r.chain, k), 2) }
+
+// adoptIfBetter gives a rival and the chain the same number of Gibbs steps, and keeps the one that scores higher.
+func (r *review) adoptIfBetter(rival *gibbs.Chain, steps int) bool {
+	r.refit(rival, steps)
+	r.refit(r.chain, steps)
+	if score(rival) <= score(r.chain) {
+		return false
+	}
+	r.chain, r.changed = rival, true
+	r.refit(r.chain, 1)
+	return true
+}

@@ -1,0 +1,123 @@
+package structure
+
+import (
+	"math"
+	"math/rand/v2"
+
+	"github.com/buffet-io/buffet/internal/kernel"
+	"github.com/buffet-io/buffet/online/internal/gibbs"
+	"github.com/buffet-io/buffet/online/internal/model"
+)
+
+// review is a search for a better set of features, on one sample.
+type review struct {
+	*sample
+	chain   *gibbs.Chain
+	changed bool
+}
+
+// Review refits a copy of the chain to the rows, and tries every structure move on it.
+// The copy's statistics are those of the rows. It also says whether a move was made.
+// Held features stay as they are, and so does any that the rows hardly show.
+func Review(c *gibbs.Chain, rows kernel.Matrix, rng *rand.Rand) (*gibbs.Chain, bool) {
+	r := &review{sample: borrow(rows, rng), chain: c.Grown(0)}
+	defer samples.Put(r.sample)
+	r.holdAbsent()
+	if r.refit(r.chain, 1); c.Rows == 0 {
+		r.refit(r.chain, 2)
+	}
+	for round := 0; round < 16 && r.addShared(); round++ {
+		r.refit(r.chain, 2)
+	}
+	if r.changed {
+		r.refit(r.chain, 2)
+	}
+	r.dropWeak()
+	if r.rebase() {
+		r.refit(r.chain, 5)
+		r.dropWeak()
+	}
+	for round := 0; round < 6 && r.addLone(); round++ {
+		r.dropWeak()
+	}
+	return r.chain, r.changed
+}
+
+// holdAbsent holds each anchored feature that is strong, but is on in too few of the rows to be judged.
+func (r *review) holdAbsent() {
+	const fewRows, strong = 24, 25
+	c := r.chain
+	r.pass(c)
+	loadings := c.Whitened()
+	for k := range c.Features {
+		f := &c.Features[k]
+		f.Held = f.Held || f.Anchor > 0 && c.Batch.On[k] < fewRows && kernel.Dot(loadings.Row(k), loadings.Row(k)) > strong
+	}
+}
+
+// free lists the features that moves may change.
+func (r *review) free() []int {
+	var free []int
+	for k, f := range r.chain.Features {
+		if !f.Held {
+			free = append(free, k)
+		}
+	}
+	return free
+}
+
+// redundancy is how many of the sample's rows are worth one independent row, along a whitened loading.
+func (r *review) redundancy(direction, persistence []float32) float64 {
+	if r.chain.Spec.Plain {
+		return 1
+	}
+	rho := along(direction, persistence)
+	return redundancy(rho, rho)
+}
+
+// score is a lower bound on the log probability of the rows that the chain was last
+// fitted to, with x integrated out one feature at a time, less the price of each feature.
+func score(c *gibbs.Chain) float64 {
+	total, loadings := 0.0, c.Whitened()
+	for _, channel := range c.Channels {
+		if channel.Seen > 0 {
+			variance := math.Max(channel.Squares/channel.Seen, channel.Psi/2)
+			total -= channel.Seen / 2 * math.Log(variance)
+		}
+	}
+	for k, f := range c.Features {
+		strength := float64(kernel.Dot(loadings.Row(k), loadings.Row(k)))
+		total += f.On*math.Log(f.Weight) - f.On/2*math.Log1p(strength) - price(c, f.On)
+		if f.Weight < 1 {
+			total += (c.Rows - f.On) * math.Log1p(-f.Weight)
+		}
+	}
+	return total
+}
+
+// price is what a feature that is on in so many rows costs: its loadings, and its place in the prior on Z.
+func price(c *gibbs.Chain, on float64) float64 {
+	concentration := c.Alpha
+	if c.Spec.Switching == model.BetaProcess {
+		concentration = c.Spec.Priors.BetaA
+	}
+	return float64(c.D())/2*math.Log(on+8) + math.Log(on+1) - math.Log(concentration)
+}
+
+// Memory returns, for each channel, how many consecutive rows tell as much about its
+// loadings as one independent row would.
+func Memory(c *gibbs.Chain, consecutive kernel.Matrix, rng *rand.Rand) []float32 {
+	s := borrow(consecutive, rng)
+	defer samples.Put(s)
+	c = c.Grown(0)
+	s.pass(c)
+	sources := 0.0
+	for _, rho := range persistence(s.x)[:c.K()] {
+		sources += float64(rho) / float64(c.K())
+	}
+	memory := persistence(s.whitened(c, c.NoiseSD(), 4))
+	for d, rho := range memory {
+		memory[d] = float32(redundancy(float64(rho), sources))
+	}
+	return memory
+}

@@ -1,0 +1,122 @@
+// Package structure adds, drops and re-bases features, which Gibbs steps alone cannot do.
+//
+// Its moves are adaptation, not Markov moves: each is proposed from a bounded sample of
+// past rows, and kept if it passes a test that weighs those rows by their effective number.
+package structure
+
+import (
+	"math"
+	"math/rand/v2"
+	"sync"
+
+	"github.com/buffet-io/buffet/internal/kernel"
+	"github.com/buffet-io/buffet/online/internal/gibbs"
+)
+
+// sample is a table of rows, and what the latest pass of the local step made of them.
+type sample struct {
+	values kernel.Matrix // NaN is a gap
+	rng    *rand.Rand
+
+	x         kernel.Matrix // the draw of x̃
+	residuals kernel.Matrix // 0 at gaps, and as read at wild readings
+
+	gaps, chunkGaps []kernel.Cell
+	finder          kernel.Finder
+	local           gibbs.Local
+	expected, work  kernel.Matrix
+}
+
+var samples = sync.Pool{New: func() any { return new(sample) }}
+
+// borrow returns a sample of the rows, to be put back in samples.
+func borrow(values kernel.Matrix, rng *rand.Rand) *sample {
+	s := samples.Get().(*sample)
+	s.values, s.rng = values, rng
+	s.gaps = s.finder.Beyond(values, uniformRow(values.Cols, math.MaxFloat32))
+	return s
+}
+
+func uniformRow(cols int, value float32) kernel.Matrix {
+	row := make([]float32, kernel.Pad(cols))
+	kernel.Fill(row, value)
+	return kernel.Repeat(row)
+}
+
+// pass runs the local step on every row, and adds the rows to the chain's batch.
+func (s *sample) pass(c *gibbs.Chain) {
+	n, key := s.values.Rows, s.rng.Uint64()
+	s.x.Reshape(n, c.K()+1)
+	s.residuals.Reshape(n, c.D())
+	chunk := gibbs.ChunkRows(c.D())
+	for from := 0; from < n; from += chunk {
+		to := min(n, from+chunk)
+		s.chunkGaps = gibbs.AppendShifted(s.chunkGaps[:0], gibbs.CellsOf(s.gaps, from, to), -from)
+		s.local.Sample(c, s.values.Slice(from, to), s.chunkGaps, key+uint64(from))
+		c.Add(&s.local)
+		s.local.Unmask(c, s.values.Slice(from, to))
+		copy(s.x.Slice(from, to).Data, s.local.X.Data)
+		copy(s.residuals.Slice(from, to).Data, s.local.Residuals.Data)
+	}
+}
+
+// refit runs Gibbs steps on the sample alone.
+func (s *sample) refit(c *gibbs.Chain, steps int) {
+	for range steps {
+		c.Forget()
+		s.pass(c)
+		c.Redraw(math.Inf(1), s.rng)
+	}
+}
+
+// whitened returns the residuals in units of sd, kept within ±limit. Channels that are not ready are zero.
+func (s *sample) whitened(c *gibbs.Chain, sd []float32, limit float32) kernel.Matrix {
+	gains := make([]float32, kernel.Pad(c.D()))
+	for d, channel := range c.Channels {
+		if channel.Ready && sd[d] > 0 {
+			gains[d] = 1 / sd[d]
+		}
+	}
+	s.work.Reshape(s.residuals.Rows, c.D())
+	kernel.Multiply(s.work, s.residuals, kernel.Repeat(gains))
+	kernel.Clip(s.work, uniformRow(c.D(), limit))
+	return s.work
+}
+
+// meanSquares returns each column's mean square, padded.
+func meanSquares(m kernel.Matrix) []float32 {
+	sums := make([]float32, kernel.Pad(m.Cols))
+	kernel.AddProducts(kernel.Repeat(sums), m, m)
+	for j := range sums {
+		sums[j] /= float32(m.Rows)
+	}
+	return sums
+}
+
+// persistence returns each column's correlation with its previous row, or 0 if that is negative.
+func persistence(m kernel.Matrix) []float32 {
+	lagged := make([]float32, kernel.Pad(m.Cols))
+	kernel.AddProducts(kernel.Repeat(lagged), m.Slice(1, m.Rows), m.Slice(0, m.Rows-1))
+	for j, square := range meanSquares(m) {
+		lagged[j] = max(0, lagged[j]/(square*float32(m.Rows)+1e-20))
+	}
+	return lagged[:m.Cols]
+}
+
+// redundancy is how many rows are worth one independent row, for the covariance of two
+// series with these correlations from row to row.
+func redundancy(a, b float64) float64 { return (1 + a*b) / (1 - math.Min(a*b, 0.995)) }
+
+// along averages the channels' values, weighted by a direction's squares.
+func along(direction, values []float32) float64 {
+	var sum, total float32
+	for d, v := range direction {
+		sum, total = sum+v*v*values[d], total+v*v
+	}
+	return float64(sum / (total + 1e-20))
+}
+
+// Cosine returns the cosine between two loadings, or 0 if one is zero.
+func Cosine(a, b []float32) float64 {
+	return float64(kernel.Dot(a, b)) / (math.Sqrt(float64(kernel.Dot(a, a))*float64(kernel.Dot(b, b))) + 1e-30)
+}

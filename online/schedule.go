@@ -1,0 +1,153 @@
+package online
+
+import (
+	"math"
+
+	"github.com/buffet-io/buffet/internal/kernel"
+	"github.com/buffet-io/buffet/online/internal/gibbs"
+	"github.com/buffet-io/buffet/online/internal/structure"
+)
+
+const (
+	// tickRows is the grid of row counts on which the model may change.
+	tickRows = 128
+	// largestBatch bounds the rows between two shared steps.
+	largestBatch = 4096
+	// longestProbeWait and longestReviewGap bound how far the structure steps back off.
+	longestProbeWait = 8192
+	longestReviewGap = 1 << 18
+)
+
+// schedule says when the shared and structure steps are next due, in rows.
+type schedule struct {
+	NextStep, NextReview, ReviewGap int64
+	LastBirth                       int64
+	LearnedFrom                     int64 // the start of the present stretch of learned rows
+	Changes                         int64 // to the set of features, so far
+
+	// A probe that finds nothing is tried less and less often, unless the misfit doubles.
+	NextProbe, ProbeWait int64
+	ProbedMisfit         float64
+	// Misfit and Readings are the batch's sums at the last tick.
+	Misfit, Readings float64
+}
+
+// advance takes whatever steps are due at the present row.
+func (s *Stream) advance(learning bool, results *Results) {
+	st := &s.state
+	if learning && st.Rows == st.Config.LearnRows {
+		s.step()
+		s.review(results)
+	}
+	if st.Rows%tickRows != 0 {
+		return
+	}
+	if learning && st.Rows != st.Config.LearnRows {
+		s.probe()
+		if st.Rows >= st.Schedule.NextStep || st.Rows >= st.Schedule.NextReview {
+			s.step()
+		}
+		if st.Rows >= st.Schedule.NextReview {
+			s.review(results)
+		}
+		if added := st.Channels.admit(readingsForSlot, st.Config.Plain); added != nil {
+			s.step()
+			s.widen()
+			s.binding.arrange(&st.Channels)
+			s.hasten()
+			results.Events = append(results.Events, Event{Row: st.Rows - 1, Kind: ChannelAdded, Channels: added})
+		}
+	}
+	s.followSources(results)
+}
+
+// step takes the shared step. The next comes once the batch can make a difference:
+// soon while the model or a feature is young, and ever later as evidence builds up.
+func (s *Stream) step() {
+	st := &s.state
+	st.Chain.Redraw(st.Config.HalfLife, s.random(st.Rows, forSharedStep))
+	s.planStep()
+}
+
+func (s *Stream) planStep() {
+	st, plan := &s.state, &s.state.Schedule
+	most := float64(largestBatch)
+	if st.Config.Update == Sequential {
+		most = 4 * tickRows
+	}
+	batch := min(most, st.Chain.Rows/5, float64(st.Rows-plan.LastBirth)/2)
+	plan.NextStep, plan.Misfit, plan.Readings = st.Rows+int64(batch), 0, 0
+}
+
+// hasten has the steps come sooner, since the model has something new to learn.
+func (s *Stream) hasten() {
+	st, plan := &s.state, &s.state.Schedule
+	plan.LastBirth, plan.ReviewGap = st.Rows, min(plan.ReviewGap, 4*largestBatch)
+	plan.NextReview = min(plan.NextReview, st.Rows+plan.ReviewGap)
+	plan.Changes++
+	s.planStep()
+}
+
+// probe looks for a new source if the last tick's rows fit clearly worse than noise would.
+func (s *Stream) probe() {
+	st, plan := &s.state, &s.state.Schedule
+	sum, readings := st.Chain.Misfit()
+	misfit, count := (sum-plan.Misfit)/(readings-plan.Readings)-1, readings-plan.Readings
+	plan.Misfit, plan.Readings = sum, readings
+	if st.Chain.Rows == 0 || count == 0 || misfit < 0.02+5*math.Sqrt(2/count) {
+		plan.ProbedMisfit *= 0.98
+		return
+	}
+	recent := s.learnedRecently()
+	if recent.Rows < tickRows/2 || st.Rows < plan.NextProbe && misfit < 2*plan.ProbedMisfit {
+		return
+	}
+	if st.Rows > plan.NextProbe+2*max(plan.ProbeWait, 4*tickRows) || misfit > 4*plan.ProbedMisfit {
+		plan.ProbeWait = 0
+	}
+	plan.ProbeWait = min(max(tickRows/2, 2*plan.ProbeWait), longestProbeWait)
+	plan.NextProbe, plan.ProbedMisfit = st.Rows+plan.ProbeWait, misfit
+	if grown := structure.Probe(st.Chain, recent, s.random(st.Rows, forProbe)); grown != nil {
+		st.Chain, st.Features = grown, append(st.Features, identity{BornRow: st.Rows})
+		s.orient(len(st.Features)-1, nil)
+		s.hasten()
+	}
+}
+
+// learnedRecently returns the latest rows in order, back to the last that was not learned from.
+func (s *Stream) learnedRecently() kernel.Matrix {
+	st := &s.state
+	first := max(st.Rows-recentRows, st.Schedule.LearnedFrom)
+	rows := kernel.NewMatrix(int(st.Rows-first), st.Recent.Cols)
+	for i := range rows.Rows {
+		copy(rows.Row(i), st.Recent.Row(int((first+int64(i))%recentRows)))
+	}
+	return rows
+}
+
+// review tries every structure move on the store. Reviews come at doubling distances,
+// which stop growing at a half-life while they still find something to change.
+func (s *Stream) review(results *Results) {
+	st, plan := &s.state, &s.state.Schedule
+	changed := false
+	if rng := s.random(st.Rows, forReview); st.Store.Rows.Rows >= tickRows/2 && st.Chain.D() > 0 {
+		var reviewed *gibbs.Chain
+		// While the store has every row, its statistics are the better ones.
+		if reviewed, changed = structure.Review(st.Chain, st.Store.Rows, rng); changed || st.Store.Whole() && reviewed.Rows >= st.Chain.Rows {
+			s.adopt(reviewed, results)
+			plan.Changes++
+		}
+		if recent := s.learnedRecently(); recent.Rows >= tickRows/2 && !st.Config.Plain {
+			for d, memory := range structure.Memory(st.Chain, recent, rng) {
+				st.Memory[d] += (memory - st.Memory[d]) / float32(min(1+plan.ReviewGap/WarmUpRows, 2))
+			}
+		}
+	}
+	longest := min(16*st.Config.HalfLife, longestReviewGap)
+	if changed {
+		longest = min(2*st.Config.HalfLife, longestReviewGap)
+	}
+	plan.ReviewGap = max(WarmUpRows, min(2*plan.ReviewGap, int64(max(longest, 2*largestBatch))))
+	plan.NextReview = st.Rows + plan.ReviewGap
+	s.planStep()
+}

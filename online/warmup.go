@@ -1,0 +1,102 @@
+package online
+
+import (
+	"math"
+	"slices"
+
+	"github.com/buffet-io/buffet/internal/kernel"
+	"github.com/buffet-io/buffet/online/internal/gibbs"
+)
+
+// warmUp holds the first rows as they were read, until there are enough to standardise and fit.
+type warmUp struct {
+	Columns [][]float64 // by channel; one that came late is shorter
+	Learned []bool      // by row
+}
+
+// gather keeps rows of the warm-up, and ends it when it is complete.
+func (s *Stream) gather(from, rows int, learn bool, w *workspace, results *Results) {
+	st, kept := &s.state, s.state.WarmUp
+	s.binding.collect(&st.Channels, from, rows, learn)
+	for i, column := range s.binding.columns {
+		if i == len(kept.Columns) {
+			kept.Columns = append(kept.Columns, nil)
+		}
+		kept.Columns[i] = append(kept.Columns[i], column[from:from+rows]...)
+	}
+	kept.Learned = append(kept.Learned, slices.Repeat([]bool{learn}, rows)...)
+	results.appendUnscored(rows)
+	if st.Rows += int64(rows); st.Rows == WarmUpRows {
+		s.endWarmUp(w, results)
+	}
+}
+
+func (s *Stream) endWarmUp(w *workspace, results *Results) {
+	st, kept := &s.state, s.state.WarmUp
+	st.WarmUp = nil
+	counted := slices.Clone(st.Channels.States)
+	st.Channels.admit(readingsForSlot, st.Config.Plain)
+	s.binding.arrange(&st.Channels)
+	s.widen()
+
+	var past binding
+	for _, column := range kept.Columns {
+		past.columns = append(past.columns, append(slices.Repeat([]float64{math.NaN()}, WarmUpRows-len(column)), column...))
+	}
+	past.arrange(&st.Channels)
+	for _, slot := range st.Channels.Slots {
+		if state := &st.Channels.States[slot.Channel]; counted[slot.Channel].Slot < 0 {
+			state.Missing, state.Masked = 0, 0 // standardising counts them again
+		}
+	}
+	gaps := past.standardise(&st.Channels, st.Recent, 0, w)
+	eachRun(kept.Learned, func(from, to int, learn bool) {
+		if st.Schedule.LearnedFrom = int64(to); learn {
+			st.Schedule.LearnedFrom = int64(from)
+			st.Store.Offer(st.Recent.Slice(from, to), st.Config.HalfLife)
+		}
+	})
+	results.Events = append(results.Events, Event{Row: st.Rows - 1, Kind: WarmedUp})
+	given := st.Chain.Rows > 0
+	if !given {
+		s.review(results)
+	}
+	eachRun(kept.Learned, func(from, to int, learn bool) {
+		if values := st.Recent.Slice(from, to); values.Cols > 0 {
+			w.chunkGaps = gibbs.AppendShifted(w.chunkGaps[:0], gibbs.CellsOf(gaps, from, to), -from)
+			w.local.Sample(st.Chain, values, w.chunkGaps, s.localKey(int64(from)))
+			if learn && given {
+				st.Chain.Add(&w.local)
+			}
+			s.handOn(int64(from), values, learn, w, results)
+		}
+	})
+	s.step()
+}
+
+// eachRun calls do for each stretch of equal flags.
+func eachRun(flags []bool, do func(from, to int, flag bool)) {
+	for from, to := 0, 1; from < len(flags); to++ {
+		if to == len(flags) || flags[to] != flags[from] {
+			do(from, to, flags[from])
+			from = to
+		}
+	}
+}
+
+// widen makes room for new slots, in which all past rows have a gap.
+func (s *Stream) widen() {
+	st, slots := &s.state, len(s.state.Channels.Slots)
+	st.Recent = widened(st.Recent, recentRows, slots)
+	st.Store.Rows = widened(st.Store.Rows, st.Store.Rows.Rows, slots)
+	st.Memory = append(st.Memory, slices.Repeat([]float32{1}, slots-len(st.Memory))...)
+	st.Chain.Widen(slots)
+}
+
+func widened(m kernel.Matrix, rows, cols int) kernel.Matrix {
+	out := m.Resized(rows, cols)
+	for row := range rows {
+		kernel.Fill(out.Row(row)[m.Cols:], float32(math.NaN()))
+	}
+	return out
+}
