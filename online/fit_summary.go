@@ -1,15 +1,11 @@
 package online
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
 )
-
-// fitStrongest is how many channels a source's summary names.
-const fitStrongest = 5
 
 // summary turns aligned draws into the channels' own units.
 func (f *fitting) summary(sources []fitSource) Summary {
@@ -65,10 +61,13 @@ func (t *fitTable) inUnits(changes []float64) []float64 {
 }
 
 func (t *fitTable) strongest(loading []float64) []int {
-	relative := make([]float64, len(t.channels))
-	for d, channel := range t.modelled {
-		relative[channel] = loading[d] * loading[d] / t.variance[d]
+	relative := make([]float32, len(loading))
+	for d, variance := range t.variance {
+		relative[d] = float32(loading[d] / math.Sqrt(variance))
 	}
-	channels := slices.SortedStableFunc(slices.Values(t.modelled), func(a, b int) int { return cmp.Compare(relative[b], relative[a]) })
-	return channels[:min(fitStrongest, len(channels))]
+	channels := strongest(relative)
+	for i, d := range channels {
+		channels[i] = t.modelled[d]
+	}
+	return channels
 }

@@ -11,9 +11,6 @@ import (
 	"gonum.org/v1/gonum/stat"
 )
 
-// largestFitReading keeps sums of squares finite. A reading beyond it is masked.
-const largestFitReading = 1e150
-
 // fitTable is a table made ready for the exact sampler.
 type fitTable struct {
 	rows     int
@@ -48,7 +45,7 @@ func newFitTable(config Config, names []string, readings mat.Matrix, holdOut flo
 			switch {
 			case math.IsNaN(reading):
 				channel.Missing++
-			case math.Abs(reading) > largestFitReading:
+			case !usable(reading):
 				channel.Masked++
 				column[n] = math.NaN()
 			case holdOut > 0 && rng.Float64() < holdOut:

@@ -50,6 +50,9 @@ func (c fitCommand) Run(ctx context.Context, console console) error {
 	if c.Feed == "" {
 		c.Feed = input.FeedName(c.Files[0])
 	}
+	if err := store.CheckFeedName(c.Feed); err != nil {
+		return err
+	}
 	readings, err := c.read(ctx, console)
 	if err != nil {
 		return err

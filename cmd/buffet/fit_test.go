@@ -81,6 +81,8 @@ func TestFitRefusesBeforeItSamples(t *testing.T) {
 	require.ErrorContains(t, err, "needs the number of sources")
 	_, err = shortFit(long, "--out", out, "--thin=0")
 	require.ErrorContains(t, err, "at least 1")
+	_, err = shortFit(long, "--out", out, "--feed=../pumps")
+	require.ErrorContains(t, err, "feed name")
 	require.NoDirExists(t, out)
 }
 
