@@ -36,3 +36,11 @@ func (b Batch) Slice(from, to int) Batch {
 	}
 	return part
 }
+
+// Unit returns a channel's unit, which is empty if unknown.
+func (b Batch) Unit(channel int) string {
+	if b.Units == nil {
+		return ""
+	}
+	return b.Units[channel]
+}

@@ -311,6 +311,11 @@ func ShapeOf(text []byte) Shape {
 			return Date
 		}
 	}
+	if s = (spelling{}); len(text) >= 7 && text[len(text)-3] == '.' { // 18.00.00
+		if end, ok := s.scanClock(text, 0); ok && end == len(text) {
+			return TimeOfDay
+		}
+	}
 	return NotATime
 }
 

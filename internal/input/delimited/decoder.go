@@ -37,8 +37,8 @@ func (d *decoder) Read(limit int) error {
 				break
 			}
 			first := lines
-			if d.decodePlain(window, at, end) {
-				lines += d.ended(window, next)
+			if window[next-1] == d.End && d.decodePlain(window, at, end) {
+				lines++
 				d.Add(next, first, lines)
 			} else {
 				var unclosed bool
@@ -46,7 +46,7 @@ func (d *decoder) Read(limit int) error {
 					break
 				}
 				lines += bytes.Count(window[at:next], []byte{d.End})
-				if d.decodeAny(window[at:next], unclosed, d.ended(window, next) == 0) {
+				if d.decodeAny(window[at:next], unclosed) {
 					d.Add(next, first, lines)
 				}
 			}
@@ -54,14 +54,6 @@ func (d *decoder) Read(limit int) error {
 		}
 		return at
 	})
-}
-
-// ended returns 1 if the line before next has a line end, and otherwise 0.
-func (d *decoder) ended(window []byte, next int) int {
-	if window[next-1] == d.End {
-		return 1
-	}
-	return 0
 }
 
 func (d *decoder) prepare(records int) {
@@ -78,7 +70,7 @@ func (d *decoder) prepare(records int) {
 // decodePlain decodes the usual line, which has a cell for each column and starts with a digit.
 // It reports false for any other, and decodeAny starts over.
 func (d *decoder) decodePlain(window []byte, at, end int) bool {
-	if d.delimiter == spaces || !d.startsWithValue(window[at:end]) || end == len(window) {
+	if d.delimiter == spaces || !d.startsWithValue(window[at:end]) {
 		return false
 	}
 	f := d.Frame()
@@ -112,13 +104,13 @@ func (d *decoder) startsWithValue(line []byte) bool {
 }
 
 // decodeAny decodes the cells of a record. It reports false if they are no record at all.
-func (d *decoder) decodeAny(line []byte, unclosed, unfinished bool) bool {
+func (d *decoder) decodeAny(line []byte, unclosed bool) bool {
 	f, cells := d.Frame(), d.cells
 	filled := trimEmpty(cells)
 	if len(filled) == 0 || isComment(line) && cell.Parse(cells[0], f.Mark).Kind != cell.Missing || d.repeatsHeader(filled) {
 		return false
 	}
-	fault := frame.Fault{Unfinished: unfinished}
+	var fault frame.Fault
 	switch {
 	case unclosed:
 		fault.Err = errors.New("a quote is never closed")

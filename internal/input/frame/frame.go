@@ -52,6 +52,8 @@ type Frame struct {
 	Len     int
 	// Faults lists the records that could not be decoded, in order. Their cells mean nothing.
 	Faults []Fault
+	// OpenEnded is set if the input stops without ending its last line, which may be half written.
+	OpenEnded bool
 	// Mark is the decimal mark.
 	Mark byte
 	// Fresh is what is wanted of columns that the decoder adds.
@@ -68,9 +70,8 @@ type Frame struct {
 type Fault struct {
 	Record int
 	Err    error
-	// Remark is set for a line that may be a footer, and Unfinished for a last line that may be
-	// half written. Neither is an error at the end of an input.
-	Remark, Unfinished bool
+	// Remark is set for a line that may be a footer, which is no error at the end of an input.
+	Remark bool
 }
 
 // Want is the form in which a column's cells are wanted.
@@ -179,4 +180,16 @@ func CleanName(name string) string {
 		return r
 	}, name[:min(len(name), MaxNameBytes)])
 	return norm.NFC.String(strings.TrimSpace(name))
+}
+
+// Gather moves the cells of the given records, which are in order, to the front.
+func (c *Column) Gather(records []int) {
+	for i, record := range records {
+		switch {
+		case c.Want == Texts:
+			c.Texts[i] = c.Texts[record]
+		case c.Want == Numbers && !c.Stamped:
+			c.Numbers[i] = c.Numbers[record]
+		}
+	}
 }

@@ -70,6 +70,8 @@ func (l *Lines) Decode(parse func(window []byte, final bool) (passed int)) error
 		if l.midLine = l.midLine && !l.passRestOfLine(); !l.midLine {
 			passed := parse(l.Stream.Window(), errors.Is(err, io.EOF))
 			if l.frame.Len > 0 {
+				window := l.Stream.Window()
+				l.frame.OpenEnded = l.spans[l.frame.Len-1].end == len(window) && window[len(window)-1] != l.End
 				return nil
 			}
 			l.Pass(passed)

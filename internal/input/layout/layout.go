@@ -26,6 +26,8 @@ type Options struct {
 	Zone   *time.Location
 	// Message is set for a few records on their own, where only its name can show a column to be a tag.
 	Message bool
+	// Apart names a column that is wanted as text, and is neither a tag nor a channel.
+	Apart string
 }
 
 // Layout is the meaning of one frame's columns.
@@ -36,7 +38,9 @@ type Layout struct {
 	Tags []int
 	// UnitColumn holds each record's unit in a long table, or is -1.
 	UnitColumn int
-	Clock      clock.Parser
+	// ApartColumn is the one that Options.Apart names, or -1.
+	ApartColumn int
+	Clock       clock.Parser
 
 	frame    *frame.Frame
 	options  Options
@@ -54,8 +58,11 @@ type Layout struct {
 // New judges a frame by its first records, which must have been read as texts unless the frame's
 // roles are declared. Call Study while the layout is not Settled and there is more, then Finish.
 func New(f *frame.Frame, options Options) (*Layout, error) {
-	l := &Layout{frame: f, options: options, taken: map[string]int{}, UnitColumn: -1}
+	l := &Layout{frame: f, options: options, taken: map[string]int{}, UnitColumn: -1, ApartColumn: -1}
 	l.nameColumns()
+	if options.Apart != "" {
+		l.ApartColumn = slices.IndexFunc(l.Names, func(name string) bool { return name == options.Apart || name == "tags."+options.Apart })
+	}
 	if f.Declared {
 		l.adoptRoles()
 		return l, nil
@@ -123,7 +130,7 @@ func (l *Layout) adoptRoles() {
 			column.Role, l.Reasons[c] = frame.Ignored, "left out by --time"
 		case column.Role == frame.Time:
 			l.time = []int{c}
-		case column.Role == frame.Tag:
+		case column.Role == frame.Tag && c != l.ApartColumn:
 			l.Tags = append(l.Tags, c)
 		case Match(l.options.Ignore, l.Names[c]):
 			column.Role, l.Reasons[c] = frame.Ignored, WhyIgnored
@@ -157,6 +164,8 @@ func (l *Layout) roleOf(c int, p *profile) (role frame.Role, reason string) {
 	switch {
 	case slices.Contains(l.time, c):
 		return frame.Time, ""
+	case c == l.ApartColumn:
+		return frame.Tag, ""
 	case Match(l.options.Ignore, l.Names[c]):
 		return frame.Ignored, WhyIgnored
 	case p.shape() != clock.NotATime && l.Timed():
@@ -312,3 +321,6 @@ func (l *Layout) Extend() bool {
 	}
 	return true
 }
+
+// IsMessage reports whether the records are those of one message.
+func (l *Layout) IsMessage() bool { return l.options.Message }

@@ -45,6 +45,7 @@ var (
 		"zeit datum uhrzeit zeitstempel fecha hora heure horodatage tijd tid 时间 日期 日時 время дата")
 	// Beside one of timeWords, these leave a name that can only be the row's own time, unlike "run time".
 	timeQualifiers = newVocabulary("s sec secs seconds ms msec millis us ns min minutes h hours d days unix posix local gmt elapsed relative in since start of day")
+	clockNames     = newVocabulary("time zeit uhrzeit hora heure ora aika tijd tid")
 	counterNames   = newVocabulary("index idx id row rownum rownumber rowid no nr num number record recordno recordnumber recnum rec scan sample sampleno " +
 		"samplenumber seq sequence line entryid unnamed0 indexlevel0 lfdnr zeile 序号")
 	seriesNames = newVocabulary("id name tag tagname entity sensor device metric measurement field variable parameter param topic channel series " +
@@ -96,3 +97,6 @@ func Match(patterns []string, name string) bool {
 		return strings.HasSuffix(rest, parts[len(parts)-1])
 	})
 }
+
+// NamesAside reports whether a column's name says that it only describes the reading beside it.
+func NamesAside(name string) bool { return asideNames.is(name) }

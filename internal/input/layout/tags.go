@@ -47,7 +47,7 @@ func (l *Layout) suspectTags(profiles []profile) {
 		isID := p.numeric() && p.whole && idNames.ends(column.Name) && (!p.counting || !counterNames.is(column.Name))
 		isText := !p.numeric() && p.texts > 0 && p.shape() == clock.NotATime
 		switch {
-		case l.isKept(c) || slices.Contains(l.time, c) || Match(l.options.Ignore, column.Name) || unitNames.is(column.Name):
+		case l.isKept(c) || c == l.ApartColumn || slices.Contains(l.time, c) || Match(l.options.Ignore, column.Name) || unitNames.is(column.Name):
 		case (isID || isText && !NamesValue(column.Name) && !asideNames.ends(column.Name)) && len(t.suspects) < maxSuspects:
 			t.suspects = append(t.suspects, suspect{column: c, named: isID || seriesNames.ends(column.Name), lastValues: map[string]float64{}})
 		case column.Role == frame.Channel && (t.probe < 0 || NamesValue(column.Name)):

@@ -25,7 +25,10 @@ func (l *Layout) findTime(profiles []profile) error {
 		}
 		for _, part := range parts {
 			c := l.find(part)
-			if c < 0 {
+			if c < 0 && l.options.Message {
+				l.time = nil
+				return nil
+			} else if c < 0 {
 				return l.noColumn("--time", part)
 			}
 			l.time = append(l.time, c)
@@ -83,6 +86,8 @@ func (l *Layout) guessTime(profiles []profile) []int {
 		named := NamesTime(column.Name)
 		switch {
 		case l.isKept(c) || Match(l.options.Ignore, column.Name):
+		case p.shape() == clock.Date && len(dates) > 0 && (p.shapes[clock.TimeOfDay] > 0 || clockNames.is(column.Name)) && l.isDottedClock(c):
+			clocks = append(clocks, c)
 		case p.shape() == clock.Date || p.shape() == clock.DateAndTime:
 			dates = append(dates, c)
 		case p.shape() == clock.TimeOfDay:
@@ -124,6 +129,13 @@ func (l *Layout) guessTime(profiles []profile) []int {
 		return []int{date, date + 1}
 	}
 	return []int{date}
+}
+
+// isDottedClock reports whether cells that could be dates could also be times, such as 10.11.12.
+func (l *Layout) isDottedClock(c int) bool {
+	return !slices.ContainsFunc(l.frame.Columns[c].Texts[:l.frame.Len], func(text []byte) bool {
+		return len(text) > 8 || len(text) > 0 && bytes.Count(text, []byte(".")) != 2
+	})
 }
 
 func isEpoch(p *profile) bool {
@@ -226,3 +238,6 @@ func (l *Layout) DescribeTime() string {
 	}
 	return strings.Join(names, " + ")
 }
+
+// TimeIsWords reports whether a record has a word, such as Total, where its time should start.
+func (l *Layout) TimeIsWords(record int) bool { return l.timeText(record)[0]-'0' > 9 }

@@ -19,12 +19,16 @@ type Stream struct {
 	Name string
 	// Live is set if more bytes may be long in coming.
 	Live bool
+	// Changed is set once the bytes have not been as Expect was told.
+	Changed error
 
 	feed       supply
 	buffer     []byte
 	start, end int
 	offset     int64
 	digest     *xxhash.Digest // nil if nobody wants a position
+	head       []byte         // the first bytes consumed, if hashing
+	expected   expectation
 	ended      error
 	file       *file
 }
@@ -64,9 +68,41 @@ func (s *Stream) Hash() uint64 {
 	return s.digest.Sum64()
 }
 
+// HeadBytes bounds the start of an input by which it is first recognised.
+const HeadBytes = 64 << 10
+
+// HeadHash returns the hash of the first n bytes consumed, n being at most HeadBytes.
+func (s *Stream) HeadHash(n int) uint64 { return xxhash.Sum64(s.head[:min(n, len(s.head))]) }
+
+// Hashes reports whether the stream was opened with hashing.
+func (s *Stream) Hashes() bool { return s.digest != nil }
+
 // Consume drops the first n bytes of the window.
 func (s *Stream) Consume(n int) {
+	if until := s.expected.offset - s.offset; 0 < until && until <= int64(n) {
+		s.consume(int(until))
+		if n -= int(until); s.Hash() != s.expected.hash {
+			s.end, s.ended, s.Changed = s.start+n, s.expected.otherwise, s.expected.otherwise
+		}
+	}
+	s.consume(n)
+}
+
+type expectation struct {
+	offset    int64
+	hash      uint64
+	otherwise error
+}
+
+// Expect makes the stream fail unless the bytes up to an offset have a hash. It serves a pipe,
+// which cannot be checked before it is read.
+func (s *Stream) Expect(offset int64, hash uint64, otherwise error) {
+	s.expected = expectation{offset, hash, otherwise}
+}
+
+func (s *Stream) consume(n int) {
 	if s.digest != nil {
+		s.head = append(s.head, s.buffer[s.start:][:min(n, HeadBytes-len(s.head))]...)
 		_, _ = s.digest.Write(s.buffer[s.start : s.start+n]) // never fails
 	}
 	s.start += n
