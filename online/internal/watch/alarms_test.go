@@ -56,6 +56,20 @@ func TestSpikeIsBlamedAndLeavesNoWake(t *testing.T) {
 	}
 }
 
+func TestSpikeThatTheSourcesPassOn(t *testing.T) {
+	f := plant(1, 3001, 24, 4, 0)
+	w, rows := f.start().until(3000), f.block(3000, 3001)
+	// A source has switched on to explain a spike on channel 0, and left other channels further off.
+	residuals := rows.Residuals.Row(0)
+	residuals[0] += 12 * noiseSD
+	addScaled(residuals, f.loadings.Row(0), -12*noiseSD/f.loadings.Row(0)[0])
+	w.Observe(rows, &w.Output)
+	w.requireBlamed(t, 3000, 0)
+	if blame := w.one(t, AlarmStarted, 3000, 3001).Blame[0]; math.Abs(float64(blame.Observed-blame.Expected)/noiseSD-12) > 4 {
+		t.Errorf("%+v", blame)
+	}
+}
+
 func TestSecondSpikeRightAfter(t *testing.T) {
 	for _, second := range []struct{ after, channel int }{{1, 5}, {2, 5}, {1, 9}, {3, 9}} {
 		t.Run(fmt.Sprint(second), func(t *testing.T) {

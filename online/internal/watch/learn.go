@@ -3,6 +3,7 @@ package watch
 import (
 	"math"
 
+	"github.com/buffet-io/buffet/internal/kernel"
 	"github.com/buffet-io/buffet/online/internal/block"
 )
 
@@ -77,6 +78,9 @@ func (m *Monitor) endPeriod(r *run) {
 	m.Shift.Count *= l.kept
 	if !r.priming {
 		m.Margins.relax(learned*m.Settings.AlarmRate, m.Learned, l.kept)
+	}
+	if m.Memory == nil && r.loadings.Rows > 0 {
+		m.Lens.focus(r.loadings, m.Scales.Sift.Padded(kernel.SiftGain))
 	}
 	rate := m.Settings.AlarmRate / 2
 	margins := m.Margins

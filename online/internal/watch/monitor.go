@@ -45,6 +45,7 @@ type Monitor struct {
 	Learning bool    // whether the last row was to be learned from
 	Episode  episode
 	Shift    shift
+	Lens     lens
 	Moves    moves
 	Past     archive
 
@@ -119,7 +120,7 @@ func (m *Monitor) endSpan(end int64, noiseSD []float32) {
 // prime starts the errors' scales and limits afresh, and learns from the given rows.
 func (m *Monitor) prime(rows *block.Rows, memory *regression) {
 	m.Memory, m.Scales, m.Energy, m.Period, m.Learned = memory, scales{}, energy{}, period{}, 0
-	m.Shift, m.Tick = shift{}, tickRows
+	m.Shift, m.Lens, m.Tick = shift{}, lens{}, tickRows
 	m.Scales.grow(m.Last.Cols, 0)
 	m.Shift.grow(m.Last.Cols)
 	if memory != nil {
@@ -134,7 +135,7 @@ func (m *Monitor) prime(rows *block.Rows, memory *regression) {
 // pass takes a block through the monitor, tick by tick. Without out it only learns.
 func (m *Monitor) pass(rows *block.Rows, out *Output) {
 	r := &m.run
-	r.priming, r.channels, r.noiseSD = out == nil, &m.Scales, rows.NoiseSD
+	r.priming, r.channels, r.noiseSD, r.loadings = out == nil, &m.Scales, rows.NoiseSD, rows.Loadings
 	if m.Learning && !rows.Learn {
 		m.endPeriod(r)
 		if m.Memory != nil {

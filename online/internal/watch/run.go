@@ -74,7 +74,7 @@ func (r *run) cut(rows *block.Rows, from, to int) {
 	}
 	r.absent = append(r.absent[:0], r.gaps...)
 	r.burst = resize(r.burst, to-from)
-	r.loadings, r.activations, r.surges = rows.Loadings, kernel.Matrix{}, nil
+	r.activations, r.surges = kernel.Matrix{}, nil
 	if rows.Activations.Cols > 0 {
 		r.activations = rows.Activations.Slice(from, to)
 	}

@@ -18,6 +18,7 @@ type verdict struct {
 	test    test
 	channel int32
 	spike   float32      // the channel's squared error as a share of its limit
+	hidden  float32      // the channel's standardised error, if the lens has found it
 	fault   *block.Fault // a source that is marked as a fault and is on
 	surge   *kernel.Cell // the activation, if it is the surge test that fails worst
 }
@@ -36,26 +37,27 @@ func (m *Monitor) judge(r *run, out *Output) {
 	out.Score, out.Alarm, out.TopChannel = extend(out.Score, n), extend(out.Alarm, n), extend(out.TopChannel, n)
 	scores, alarms, tops := out.Score[at:][:n], out.Alarm[at:][:n], out.TopChannel[at:][:n]
 	oddest, burst, unrest := r.oddest[:n], r.burst[:n], r.unrest[:n]
-	clear(alarms)
-	first := n // the first row that may be odd
+	doubtful := float32(1)
+	if len(m.Lens.Left) > 0 {
+		doubtful = suspicious
+	}
 	for i := range scores {
 		// Below the alarm level, the powers favour what is broad and lasts over one channel's noise.
 		cell := kernel.Oddest(oddest[i])
-		score := larger(larger(cell.Share()*cell.Share(), burst[i]), kernel.Sqrt(unrest[i]))
-		if scores[i], tops[i] = score, cell.Channel(); score >= 1 {
-			first = min(first, i)
-		}
+		scores[i], tops[i] = larger(larger(cell.Share()*cell.Share(), burst[i]), kernel.Sqrt(unrest[i])), cell.Channel()
+		alarms[i] = larger(larger(cell.Share(), burst[i]), unrest[i]*doubtful) >= doubtful // for now: worth examining
 	}
 	busy := len(r.faults)+len(r.changes)+len(r.surges) > 0
-	if busy || m.Episode.OddRows > 0 {
-		first = 0
-	}
-	for i := first; i < n; i++ {
-		if scores[i] < 1 && !busy && m.Episode.OddRows == 0 {
-			continue
+	for i := 0; i < n; i++ {
+		if !busy && m.Episode.OddRows == 0 {
+			skip := slices.Index(alarms[i:], true)
+			if skip < 0 {
+				break
+			}
+			i += skip
 		}
 		m.announceChanges(r, int32(i), out)
-		v := m.examine(r, int32(i))
+		v := m.examine(r, int32(i), len(m.Lens.Left) > 0 && alarms[i])
 		if alarms[i] = m.advance(r, &v, out); v.excused {
 			scores[i] = min(scores[i], 1)
 		} else if v.score > 1 {
@@ -80,12 +82,17 @@ func larger(a, b float32) float32 {
 func extend[T any](s []T, n int) []T { return slices.Grow(s, n)[:len(s)+n] }
 
 // examine finds which test a row fails worst.
-func (m *Monitor) examine(r *run, i int32) verdict {
+func (m *Monitor) examine(r *run, i int32, closely bool) verdict {
 	cell := kernel.Oddest(r.oddest[i])
 	v := verdict{i: i, row: r.first + int64(i), score: cell.Share(), test: channelTest, channel: cell.Channel()}
 	z := m.Scales.standardised(v.channel, r.errors.Row(int(i))[v.channel])
 	if v.spike = z * z * *m.Scales.at(kernel.SiftSpikeGain, v.channel); v.spike >= cell.Share() {
 		v.test = spikeTest
+	}
+	if closely && (v.test == spikeTest || v.score <= 1) {
+		if channel, share, size := m.Lens.look(r.errors.Slice(int(i), int(i)+1), m.Scales.Sift); share > 1 {
+			v.score, v.test, v.channel, v.spike, v.hidden = max(v.score, share), spikeTest, channel, share, size
+		}
 	}
 	if r.burst[i] > v.score {
 		v.score, v.test = r.burst[i], burstTest
@@ -99,7 +106,7 @@ func (m *Monitor) examine(r *run, i int32) verdict {
 		}
 	}
 	if v.surge != nil {
-		v.channel = r.mostMoved(v.surge.Col)
+		v.channel, v.hidden = r.mostMoved(v.surge.Col), 0
 	}
 	for k := range r.faults {
 		if f := &r.faults[k]; f.Row == i && (v.fault == nil || kernel.Abs(f.Value) > kernel.Abs(v.fault.Value)) {
@@ -136,6 +143,9 @@ func (m *Monitor) blame(dst []Blame, r *run, v *verdict) []Blame {
 	slices.SortStableFunc(r.ranked[1:], func(a, b int32) int { return cmp.Compare(size(b), size(a)) })
 	for _, d := range r.ranked[:min(len(r.ranked), mostBlamed)] {
 		difference := m.difference(r, block.Cell{Row: v.i, Channel: d})
+		if d == v.channel && v.hidden != 0 {
+			difference = v.hidden / *m.Scales.at(kernel.SiftGain, d)
+		}
 		if s := v.surge; s != nil {
 			difference += float32(r.activations.Row(int(s.Row))[s.Col] * r.loadings.Row(int(s.Col))[d])
 		}
