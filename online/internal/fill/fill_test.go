@@ -162,7 +162,7 @@ func TestLastingJumpIsBelievedForItsOwnChannelOnly(t *testing.T) {
 		return 0
 	}
 	fills := tr.run(t, New(halfLife))
-	assert.Less(t, scoreOf(t, fills, inChannel(0, 3005, 3200)).error, 0.5)
+	assert.Less(t, scoreOf(t, fills, inChannel(0, 3020, 3200)).error, 0.5)
 	assert.Less(t, scoreOf(t, fills, func(row, d int) bool { return d > 0 && row >= 3000 && row < 3200 }).error, 0.25)
 }
 

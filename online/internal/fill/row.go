@@ -61,6 +61,9 @@ func (g *group) fillRow(r *run, row int, readings []float32, mark mark, desk *de
 				gap.Offset = readings[d] - value
 			}
 		case g.ready():
+			if gap.Doubted > 1 { // the longer a departure has lasted, the longer it is expected to
+				gap.Offset = float32(gap.Offset * (1 - 1/float32(gap.Doubted*gap.Doubted)))
+			}
 			estimates[0], estimates = around(value+gap.Offset, reach), estimates[1:]
 		}
 	}
@@ -80,12 +83,12 @@ func (g *group) finishRow(r *run, row int, p *partRow) []float32 {
 // readings are real, so it must be a sudden jump, or stay far outside all that the channel
 // has ever read. Even that is believed in the end.
 func (g *group) doubts(d int, reading float32) bool {
-	const jump, patience = 8, 256
+	const jump, patience = 30, 256
 	c, doubted := &g.Channels[d], int32(0)
 	if g.Open.has(d) {
 		doubted = g.Gaps[d].Doubted
 	}
-	if span := c.High - c.Low; c.Lessons > 0 && (reading < c.Low-span || reading > c.High+span) {
+	if far := float32(3*(c.High-c.Low)) + 10; c.Lessons > 0 && (reading < c.Low-far || reading > c.High+far) {
 		return doubted < patience
 	}
 	step := kernel.Abs(reading - g.Trail.Row(kernel.Latest)[d])

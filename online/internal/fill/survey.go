@@ -15,7 +15,8 @@ const normal95 = 1.645
 type survey struct {
 	Channels []surveyed
 	Lessons  int64
-	Sources  float32 // how many are on in a typical row
+	// How many sources there are, and how many are on in a typical row.
+	Sources, Active float32
 	// Hidden is the share of the sources' variance that a row's readings leave
 	// unknown, when 0, 1/16, 2/16 and so on of them are missing.
 	Hidden [17]float32
@@ -24,11 +25,12 @@ type survey struct {
 type surveyed struct {
 	_ struct{} `cbor:",toarray"`
 
-	Lessons int64
-	Mean    float32
-	Noise   float32 // the variance that the sources leave
-	Signal  float32 // the variance that they explain
-	HeldOut float32 // the factor by which its residual would grow if the sources were fitted without it
+	Lessons  int64
+	Mean     float32
+	Noise    float32 // the variance that the sources leave
+	Realised float32 // that, over the sampler's figure for it, which has a floor
+	Signal   float32 // the variance that they explain
+	HeldOut  float32 // the factor by which its residual would grow if the sources were fitted without it
 	// Persistence is the correlation between neighbouring rows, of the readings and of the
 	// residuals. It is a mean over lessons, so that no wild reading can swamp it.
 	Persistence [2]float32
@@ -38,7 +40,7 @@ type surveyed struct {
 }
 
 func (s *survey) widen(channels int) {
-	s.Channels = append(s.Channels, slices.Repeat([]surveyed{{Noise: 1, HeldOut: 1}}, channels-len(s.Channels))...)
+	s.Channels = append(s.Channels, slices.Repeat([]surveyed{{Noise: 1, Realised: 1, HeldOut: 1}}, channels-len(s.Channels))...)
 }
 
 func (s *survey) group(i int) []surveyed {
@@ -54,8 +56,8 @@ func (s *survey) estimate(rows *block.Rows, gaps []block.Cell, dst []Estimate) {
 		}
 		values, hidden := rows.Values.Row(int(row)), s.hidden(count)
 		for i, gap := range gaps[:count] {
-			sd, value := rows.NoiseSD[gap.Channel], values[gap.Channel]
-			reach := float32(normal95 * kernel.Sqrt(float32(sd*sd)+float32(hidden*s.Channels[gap.Channel].Signal)))
+			c, sd, value := &s.Channels[gap.Channel], rows.NoiseSD[gap.Channel], values[gap.Channel]
+			reach := float32(normal95 * kernel.Sqrt(float32(sd*sd*c.Realised)+float32(hidden*c.Signal)))
 			dst[i] = Estimate{value, value - reach, value + reach}
 		}
 		gaps, dst = gaps[count:], dst[count:]
@@ -93,19 +95,20 @@ func (c surveyed) persistence() float32 {
 
 func (s *survey) learn(w *window, rows *block.Rows, least float32, desk *desk) {
 	for i := range w.Unseen {
-		s.learnGroup(w, i, least, desk)
-	}
-	for d := range s.Channels {
-		s.Channels[d].Noise = max(rows.NoiseSD[d]*rows.NoiseSD[d], tiny)
+		s.learnGroup(w, i, rows.NoiseSD[i*groupWidth:], least, desk)
 	}
 	s.Lessons++
-	s.Sources = between(s.Sources, float32(rows.Loadings.Rows), gain(s.Lessons, 4, 0.25))
+	var active float32
+	for _, count := range w.Active {
+		active += count
+	}
+	s.Active, s.Sources = between(s.Active, active/windowRows, gain(s.Lessons, 4, 0.25)), float32(rows.Loadings.Rows)
 	if s.Lessons < 8 || s.Lessons%8 == 0 {
 		s.solveHidden()
 	}
 }
 
-func (s *survey) learnGroup(w *window, group int, least float32, desk *desk) {
+func (s *survey) learnGroup(w *window, group int, noiseSD []float32, least float32, desk *desk) {
 	channels := s.group(group)
 	desk.reset(len(channels))
 	values, residuals := columnsOf(w.Values, group), columnsOf(w.Residuals, group)
@@ -134,7 +137,7 @@ func (s *survey) learnGroup(w *window, group int, least float32, desk *desk) {
 		kernel.Multiply(these, m, seen)
 		return desk.columnDots(these, these)
 	}
-	persist := func(which int, m kernel.Matrix) {
+	persist := func(which int, m kernel.Matrix) []float32 {
 		square := squares(m)
 		lagged := desk.columnDots(these, next)
 		for d := range taught.all {
@@ -143,6 +146,7 @@ func (s *survey) learnGroup(w *window, group int, least float32, desk *desk) {
 				c.Persistence[which] = between(c.Persistence[which], correlation, pairs[d]/c.Pairs)
 			}
 		}
+		return square
 	}
 	kernel.Subtract(these, these, kernel.Repeat(mean))
 	signal := squares(these)
@@ -152,7 +156,12 @@ func (s *survey) learnGroup(w *window, group int, least float32, desk *desk) {
 	}
 	kernel.Subtract(these, values, kernel.Repeat(mean))
 	persist(0, these)
-	persist(1, residuals)
+	left := persist(1, residuals)
+	for d := range taught.all {
+		c, variance := &channels[d], max(noiseSD[d]*noiseSD[d], tiny)
+		c.Realised = between(c.Realised, min(left[d]/count[d]/variance, 1.25), gain(c.Lessons+1, 2, 1.0/32))
+		c.Noise = float32(variance*c.Realised) + tiny
+	}
 }
 
 // solveHidden finds Hidden. For K Gaussian sources with unrelated loadings, seen through a
@@ -165,7 +174,9 @@ func (s *survey) solveHidden() {
 	const last = len(s.Hidden) - 1
 	var u float32
 	for level := range last {
-		weight := float32(last-level) / float32(last) / max(s.Sources, 1)
+		missing := float32(float32(level) / float32(last))
+		// K counts more than the sources that are on, since it is not known which those are.
+		weight := (1 - missing) / max(between(s.Active, s.Sources, between(0.15, 1, missing*missing)), 1)
 		for range 16 {
 			var sum, slope float32
 			for _, c := range s.Channels {

@@ -50,6 +50,7 @@ type window struct {
 	// Values holds the readings, and fills in place of those that are Unseen.
 	Values, Residuals kernel.Matrix
 	Unseen            [][windowRows]channelSet // by group and row
+	Active            [windowRows]float32      // how many sources are on in each row
 	Learn             uint64                   // one bit for each row that may be learned from
 }
 
@@ -90,6 +91,12 @@ func (w *window) record(rows *block.Rows, from, to int, marks *marks) {
 				w.Values.Row(at)[i*groupWidth+d] -= w.Residuals.Row(at)[i*groupWidth+d]
 			}
 		}
+		w.Active[at] = 0
+		for _, activation := range rows.Activations.Row(row) {
+			if activation != 0 {
+				w.Active[at]++
+			}
+		}
 		if rows.Learn {
 			w.Learn |= 1 << at
 		}
@@ -103,6 +110,7 @@ func (w *window) advance(rows int64) {
 	if rows < windowRows {
 		copy(w.Values.Data, w.Values.Slice(int(rows), windowRows).Data)
 		copy(w.Residuals.Data, w.Residuals.Slice(int(rows), windowRows).Data)
+		copy(w.Active[:], w.Active[rows:])
 		for i := range w.Unseen {
 			copy(w.Unseen[i][:], w.Unseen[i][rows:])
 		}
