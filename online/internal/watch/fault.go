@@ -1,6 +1,10 @@
 package watch
 
-import "github.com/buffet-io/buffet/internal/kernel"
+import (
+	"slices"
+
+	"github.com/buffet-io/buffet/internal/kernel"
+)
 
 // faultValue is the activation at which a source that is marked as a fault starts an alarm.
 const faultValue = 0.5
@@ -54,6 +58,9 @@ func (m *Monitor) seeFaults(r *run, v *verdict) {
 	e := &m.Episode
 	if f := v.fault; f != nil && (kernel.Abs(f.Value) >= faultValue || e.Source == f.Source) {
 		v.score = max(v.score, 1+kernel.Abs(f.Value))
+		if feature := slices.Index(r.activations.Row(int(v.i)), f.Value); feature >= 0 {
+			v.accuse(r, feature)
+		}
 	} else {
 		v.fault = nil
 	}

@@ -75,7 +75,7 @@ func (m *Monitor) endPeriod(r *run) {
 	})
 	m.Energy.learn(l)
 	m.Learned, m.Surge = float64(m.Learned*l.kept)+learned, toward(1, m.Surge, l.kept)
-	m.Shift.Count *= l.kept
+	m.Shift.Upset *= l.kept
 	if !r.priming {
 		m.Margins.relax(learned*m.Settings.AlarmRate, m.Learned, l.kept)
 	}

@@ -101,8 +101,7 @@ func (m *Monitor) grow(channels int) {
 // one: a feed may gain memory at any time.
 func (m *Monitor) endSpan(end int64, noiseSD []float32) {
 	const rarest = 1 << 15
-	// A level that keeps shifting is memory too, though no one span need show it.
-	restless := m.Shift.Count > 2.5
+	restless := m.Shift.restless()
 	p := m.Primer
 	m.Primer = nil
 	switch {

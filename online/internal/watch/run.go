@@ -17,7 +17,7 @@ type run struct {
 	gaps                  []block.Cell
 	absent                []block.Cell // cells without an error: gaps, stuck sensors and unfitted channels
 	changes               []change
-	ranked                []int32 // scratch for blame
+	suspects              []suspect // scratch for blame
 	faults                []block.Fault
 	noiseSD               []float32
 	surges                []kernel.Cell // activations past their limit
@@ -78,15 +78,4 @@ func (r *run) cut(rows *block.Rows, from, to int) {
 	if rows.Activations.Cols > 0 {
 		r.activations = rows.Activations.Slice(from, to)
 	}
-}
-
-// mostMoved returns the channel that a feature moves most, beside its noise.
-func (r *run) mostMoved(feature int32) (channel int32) {
-	var most float32
-	for d, loading := range r.loadings.Row(int(feature)) {
-		if size := kernel.Abs(loading) / r.noiseSD[d]; size > most {
-			channel, most = int32(d), size
-		}
-	}
-	return channel
 }

@@ -1,7 +1,6 @@
 package watch
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -20,7 +19,7 @@ type verdict struct {
 	spike   float32      // the channel's squared error as a share of its limit
 	hidden  float32      // the channel's standardised error, if the lens has found it
 	fault   *block.Fault // a source that is marked as a fault and is on
-	surge   *kernel.Cell // the activation, if it is the surge test that fails worst
+	feature int          // the feature to blame, or −1
 }
 
 // excess returns the multiple of its limit that the row reaches.
@@ -84,7 +83,7 @@ func extend[T any](s []T, n int) []T { return slices.Grow(s, n)[:len(s)+n] }
 // examine finds which test a row fails worst.
 func (m *Monitor) examine(r *run, i int32, closely bool) verdict {
 	cell := kernel.Oddest(r.oddest[i])
-	v := verdict{i: i, row: r.first + int64(i), score: cell.Share(), test: channelTest, channel: cell.Channel()}
+	v := verdict{i: i, row: r.first + int64(i), score: cell.Share(), test: channelTest, channel: cell.Channel(), feature: -1}
 	z := m.Scales.standardised(v.channel, r.errors.Row(int(i))[v.channel])
 	if v.spike = z * z * *m.Scales.at(kernel.SiftSpikeGain, v.channel); v.spike >= cell.Share() {
 		v.test = spikeTest
@@ -100,13 +99,11 @@ func (m *Monitor) examine(r *run, i int32, closely bool) verdict {
 	if r.unrest[i] > v.score {
 		v.score, v.test = r.unrest[i], unrestTest
 	}
-	for k, surge := range r.surges {
+	for _, surge := range r.surges {
 		if share := kernel.Abs(r.activations.Row(int(surge.Row))[surge.Col]) / m.surgeLimit(); surge.Row == i && share > max(v.score, 1) {
-			v.score, v.test, v.surge = share, surgeTest, &r.surges[k]
+			v.score, v.test = share, surgeTest
+			v.accuse(r, int(surge.Col))
 		}
-	}
-	if v.surge != nil {
-		v.channel, v.hidden = r.mostMoved(v.surge.Col), 0
 	}
 	for k := range r.faults {
 		if f := &r.faults[k]; f.Row == i && (v.fault == nil || kernel.Abs(f.Value) > kernel.Abs(v.fault.Value)) {
@@ -114,44 +111,6 @@ func (m *Monitor) examine(r *run, i int32, closely bool) verdict {
 		}
 	}
 	return v
-}
-
-// difference returns how far a reading lies from what was expected.
-func (m *Monitor) difference(r *run, cell block.Cell) float32 {
-	err := r.errors.Row(int(cell.Row))[cell.Channel] - *m.Scales.at(kernel.SiftCentre, cell.Channel)
-	if m.Memory != nil {
-		return err * m.Memory.unit(cell)
-	}
-	return err
-}
-
-const (
-	mostBlamed = 5
-	blameError = 3 // the standardised error that puts a channel on the list
-)
-
-// blame appends the row's oddest channel, and then others that are far off.
-func (m *Monitor) blame(dst []Blame, r *run, v *verdict) []Blame {
-	errors, values := r.errors.Row(int(v.i)), r.values.Row(int(v.i))
-	size := func(d int32) float32 { return kernel.Abs(m.Scales.standardised(d, errors[d])) }
-	r.ranked = append(r.ranked[:0], v.channel)
-	for d := range int32(len(errors)) {
-		if d != v.channel && size(d) > blameError {
-			r.ranked = append(r.ranked, d)
-		}
-	}
-	slices.SortStableFunc(r.ranked[1:], func(a, b int32) int { return cmp.Compare(size(b), size(a)) })
-	for _, d := range r.ranked[:min(len(r.ranked), mostBlamed)] {
-		difference := m.difference(r, block.Cell{Row: v.i, Channel: d})
-		if d == v.channel && v.hidden != 0 {
-			difference = v.hidden / *m.Scales.at(kernel.SiftGain, d)
-		}
-		if s := v.surge; s != nil {
-			difference += float32(r.activations.Row(int(s.Row))[s.Col] * r.loadings.Row(int(s.Col))[d])
-		}
-		dst = append(dst, Blame{d, values[d], values[d] - difference})
-	}
-	return dst
 }
 
 // announceChanges reports the sensors that stick or come free in row i.

@@ -1,7 +1,6 @@
 package watch
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/buffet-io/buffet/internal/kernel"
@@ -23,7 +22,7 @@ type shift struct {
 	Level    []float32 // likewise their readings
 	Error    []float32 // and their errors
 
-	Count float64 // shifts so far, less those forgotten
+	Upset float64 // shifts so far, less those forgotten; a large one counts thrice
 	Step  step
 }
 
@@ -33,6 +32,11 @@ func (s *shift) grow(channels int) {
 }
 
 const levelRows = 64 // how long it takes to measure a new level
+
+// restless says that the sources' residuals will no longer do. The sampler takes in a
+// large shift bit by bit, which keeps them moving, and a level that shifts again and
+// again is memory that no one span need show.
+func (s *shift) restless() bool { return s.Upset > 2.5 }
 
 // hold takes in a row of a lasting alarm.
 func (m *Monitor) hold(r *run, v *verdict) {
@@ -89,7 +93,7 @@ func (m *Monitor) reviewShift(r *run, out *Output) {
 	if m.Episode.Fault {
 		s.Relearn = 0
 	}
-	if s.Holding {
+	if s.Holding && (s.Fault || !s.restless()) {
 		m.Primer = nil
 	}
 }
@@ -97,15 +101,14 @@ func (m *Monitor) reviewShift(r *run, out *Output) {
 // absorb moves the model to the level of the held rows, and returns the channels that moved most.
 func (m *Monitor) absorb() []Blame {
 	s := &m.Shift
-	type moved struct {
-		Blame
-		size float32
-	}
-	var channels []moved
-	jump := make([]float32, len(s.Level))
+	var channels []suspect
+	jump, upset := make([]float32, len(s.Level)), 1.0
 	for d := range int32(len(s.Level)) {
 		z := m.Scales.standardised(d, s.Error[d])
 		size := float32(z*z**m.Scales.at(kernel.SiftDriftGain, d)) + float32(max(0, *m.Scales.at(kernel.SiftSpread, d))**m.Scales.at(kernel.SiftSpreadGain, d))
+		if kernel.Abs(z) > 2 {
+			upset = 3
+		}
 		var difference float32
 		if m.Memory != nil {
 			_, difference = m.Memory.levelError(d, s.Level)
@@ -116,7 +119,7 @@ func (m *Monitor) absorb() []Blame {
 			difference = s.Error[d] - *m.Scales.at(kernel.SiftCentre, d)
 			*m.Scales.at(kernel.SiftCentre, d) = s.Error[d]
 		}
-		channels = append(channels, moved{Blame{d, s.Level[d], s.Level[d] - difference}, size})
+		channels = append(channels, suspect{Blame{d, s.Level[d], s.Level[d] - difference}, size})
 		m.Scales.calm(d)
 	}
 	if m.Memory != nil {
@@ -125,9 +128,9 @@ func (m *Monitor) absorb() []Blame {
 	m.Energy.calm()
 	m.Episode.Announced = m.Episode.OddRows > 0
 	m.startPeriod()
-	s.Rows, s.Relearn, s.Step, s.Count = 0, levelRows, step{}, s.Count+1
+	s.Rows, s.Relearn, s.Step, s.Upset = 0, levelRows, step{}, s.Upset+upset
 
-	slices.SortStableFunc(channels, func(a, b moved) int { return cmp.Compare(b.size, a.size) })
+	slices.SortStableFunc(channels, worseFirst)
 	var blame []Blame
 	for i, c := range channels[:min(len(channels), mostBlamed)] {
 		if i == 0 || c.size > max(1, channels[0].size/4) {
