@@ -12,7 +12,7 @@ type Output struct {
 	OutputHead
 	// Results numbers its channels in their order of appearance in the log, unless Channels is set.
 	Results online.Results
-	// Channels is the engine's list of channels. It is sent with a claim, and whenever it grows.
+	// Channels is the engine's list of channels. Each worker sends it once, and again whenever it grows.
 	Channels   []string
 	Posteriors []Posterior
 }
@@ -147,4 +147,10 @@ func DecodeOutput(message []byte) (*Output, error) {
 		r.Score[i], r.Alarm[i], r.TopChannel[i] = row.score, row.alarm, row.top
 	}
 	return &o, err
+}
+
+// DecodeOutputHead reads only the head of a message from a feed's results.
+func DecodeOutputHead(message []byte) (head OutputHead, err error) {
+	err = decode(message, &head, func(string, arrow.Record) error { return nil })
+	return head, err
 }

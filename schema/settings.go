@@ -21,7 +21,7 @@ type Settings struct {
 	HalfLife, MinAlarm time.Duration
 	// NoLearn lists the periods that are scored but not learned from.
 	NoLearn []Period
-	// Origin identifies the stored model that the feed started from, if any.
+	// Origin names the feed whose stored model this one started from, if any.
 	Origin string
 }
 

@@ -1,3 +1,88 @@
 package main
 
-type runCommand struct{}
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/buffet-io/buffet/internal/flags"
+	"github.com/buffet-io/buffet/pipeline"
+	"github.com/buffet-io/buffet/pipeline/local"
+	"github.com/buffet-io/buffet/schema"
+)
+
+type runCommand struct {
+	Out  flags.Out  `embed:""`
+	Feed flags.Feed `embed:""`
+
+	From     string `group:"Learning" placeholder:"DIR" help:"Start a new feed from the model that fit or run stored there."`
+	FromFeed string `group:"Learning" placeholder:"NAME" help:"The feed to start from, if that directory holds several."`
+	Frozen   bool   `group:"Learning" help:"With --from: score the rows, and leave the model as it is."`
+}
+
+func (c runCommand) Run(ctx context.Context, console console) error {
+	if len(c.Feed.Files) == 0 {
+		return errors.New("give the files to read, or - for standard input")
+	}
+	options, err := c.writerOptions(ctx)
+	if err != nil {
+		return err
+	}
+	p, err := local.Open(ctx, c.Out.Options(), warnings(console))
+	if err != nil {
+		return err
+	}
+	defer p.Close()
+	summary := runSummary{feed: c.Feed.Name(), dir: c.Out.Out, started: time.Now()}
+	if stored, err := p.Store.Feed(ctx, summary.feed); err == nil && stored.Fitted {
+		return fmt.Errorf("%s holds a fit of the feed %s: choose another --feed or --out", c.Out.Out, summary.feed)
+	}
+	progress := showProgress(console.Err, func() int64 { return p.Scored(summary.feed) })
+	err = p.Run(ctx, func(ingesting context.Context) error {
+		writer, err := p.Bus.Writer(ingesting, summary.feed, options)
+		if err != nil {
+			return err
+		}
+		defer writer.Close()
+		summary.rowsBefore = writer.Head().FirstRow
+		files := c.Feed.Ingest(console.In)
+		files.OnBatch = progress.read
+		report, err := files.Ingest(ingesting, writer)
+		summary.notes = report.Lines()
+		finishing, cancel := pipeline.Grace(ingesting, 5*time.Second)
+		defer cancel()
+		err = cmp.Or(err, writer.End(finishing))
+		summary.head = writer.Head()
+		return err
+	})
+	progress.stop()
+	return summary.finish(ctx, console.Err, p.Store, err, c.Feed.Follow)
+}
+
+func (c runCommand) writerOptions(ctx context.Context) (pipeline.WriterOptions, error) {
+	options, err := c.Feed.WriterOptions()
+	if err != nil {
+		return options, err
+	}
+	if c.Frozen {
+		options.Settings.NoLearn = append(options.Settings.NoLearn, schema.Period{To: math.MaxInt64})
+	}
+	if c.From != "" {
+		err = local.StartFrom(ctx, c.From, c.FromFeed, &options)
+	} else if c.Frozen || c.FromFeed != "" {
+		err = errors.New("--frozen and --from-feed need --from DIR")
+	}
+	return options, cmp.Or(err, pipeline.CheckFeedName(c.Feed.Name()))
+}
+
+// warnings returns a log that tells a person only what is going wrong.
+func warnings(console console) zerolog.Logger {
+	return zerolog.New(zerolog.ConsoleWriter{
+		Out: zerolog.SyncWriter(console.Err), NoColor: true, PartsExclude: []string{zerolog.TimestampFieldName},
+	}).Level(zerolog.WarnLevel)
+}

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/buffet-io/buffet/online"
 	"github.com/buffet-io/buffet/schema"
 )
@@ -101,3 +103,16 @@ func parseBound(text string, timed bool, zone *time.Location) (first, last int64
 
 // nanos is UnixNano, except that a far year saturates instead of wrapping round.
 func nanos(at time.Time) int64 { return max(int64(at.Sub(time.Unix(0, 0))), math.MinInt64+1) }
+
+// Bytes is a size, such as 64MiB.
+type Bytes int64
+
+// UnmarshalText parses a flag's value.
+func (b *Bytes) UnmarshalText(text []byte) error {
+	size, err := humanize.ParseBytes(string(text))
+	if err != nil || size == 0 || size > math.MaxInt64 {
+		return fmt.Errorf("%q is not a size such as 64MiB or 4GiB", text)
+	}
+	*b = Bytes(size)
+	return nil
+}

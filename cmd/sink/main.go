@@ -1,0 +1,35 @@
+// Command sink stores the results of its share of the feeds.
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/buffet-io/buffet/internal/flags"
+	"github.com/buffet-io/buffet/internal/service"
+	"github.com/buffet-io/buffet/internal/store"
+)
+
+type command struct {
+	Out     flags.Out     `embed:""`
+	Service flags.Service `embed:""`
+}
+
+func main() {
+	var c command
+	os.Exit(service.Main("sink", "Stores the results of a share of Buffet's feeds. All sinks must share one store.", &c, &c.Service))
+}
+
+func (c *command) Serve(ctx context.Context, process service.Process) error {
+	var results *store.Store
+	err := service.Retry(ctx, process.Log, "waiting for the database", func() (err error) {
+		results, err = store.Create(ctx, c.Out.Options())
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	defer results.Close()
+	process.ReadyIf(results.Ping)
+	return process.Bus.NewSink(process.Name, results).Run(ctx)
+}
