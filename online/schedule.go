@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/buffet-io/buffet/internal/kernel"
-	"github.com/buffet-io/buffet/online/internal/gibbs"
 	"github.com/buffet-io/buffet/online/internal/structure"
 )
 
@@ -108,7 +107,7 @@ func (s *Stream) probe() {
 	plan.ProbeWait = min(max(tickRows/2, 2*plan.ProbeWait), longestProbeWait)
 	plan.NextProbe, plan.ProbedMisfit = st.Rows+plan.ProbeWait, misfit
 	if grown := structure.Probe(st.Chain, recent, s.random(st.Rows, forProbe)); grown != nil {
-		st.Chain, st.Features = grown, append(st.Features, identity{BornRow: st.Rows})
+		st.Chain, st.Features = grown, append(st.Features, identity{BornRow: st.Rows + tickRows})
 		s.orient(len(st.Features)-1, nil)
 		s.hasten()
 	}
@@ -126,28 +125,26 @@ func (s *Stream) learnedRecently() kernel.Matrix {
 }
 
 // review tries every structure move on the store. Reviews come at doubling distances,
-// which stop growing at a half-life while they still find something to change.
+// which stop growing at two half-lives while they still find something to change.
 func (s *Stream) review(results *Results) {
 	st, plan := &s.state, &s.state.Schedule
-	changed := false
+	plan.ReviewGap = max(WarmUpRows, min(2*plan.ReviewGap, int64(min(max(16*st.Config.HalfLife, 2*largestBatch), longestReviewGap))))
 	if rng := s.random(st.Rows, forReview); st.Store.Rows.Rows >= tickRows/2 && st.Chain.D() > 0 {
-		var reviewed *gibbs.Chain
+		reviewed, changed := structure.Review(st.Chain, st.Store.Rows, rng)
+		if recent := s.learnedRecently(); recent.Rows >= tickRows/2 && !st.Config.Plain {
+			for d, memory := range structure.Memory(reviewed, recent, rng) {
+				st.Memory[d] += (memory - st.Memory[d]) / float32(min(plan.ReviewGap/WarmUpRows, 2))
+			}
+		}
 		// While the store has every row, its statistics are the better ones.
-		if reviewed, changed = structure.Review(st.Chain, st.Store.Rows, rng); changed || st.Store.Whole() && reviewed.Rows >= st.Chain.Rows {
+		if changed || st.Store.Whole() && reviewed.Rows >= st.Chain.Rows {
 			s.adopt(reviewed, results)
 			plan.Changes++
 		}
-		if recent := s.learnedRecently(); recent.Rows >= tickRows/2 && !st.Config.Plain {
-			for d, memory := range structure.Memory(st.Chain, recent, rng) {
-				st.Memory[d] += (memory - st.Memory[d]) / float32(min(1+plan.ReviewGap/WarmUpRows, 2))
-			}
+		if changed {
+			plan.ReviewGap = int64(min(float64(plan.ReviewGap), max(2*st.Config.HalfLife, 2*largestBatch)))
 		}
 	}
-	longest := min(16*st.Config.HalfLife, longestReviewGap)
-	if changed {
-		longest = min(2*st.Config.HalfLife, longestReviewGap)
-	}
-	plan.ReviewGap = max(WarmUpRows, min(2*plan.ReviewGap, int64(max(longest, 2*largestBatch))))
 	plan.NextReview = st.Rows + plan.ReviewGap
 	s.planStep()
 }

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// A feature becomes a source once it has lasted a tick, and has been on in this many rows.
+	// A feature becomes a source once it has lasted a tick or more, and has been on in this many rows.
 	rowsToEstablish = 8
 	// rowsToReturn is how many rows of one tick a dormant source must surely be on in.
 	rowsToReturn = 2
@@ -27,7 +27,7 @@ const (
 // identity is who a feature is to the user.
 type identity struct {
 	ID       int // 0 until it is established
-	BornRow  int64
+	BornRow  int64 // until it is established, the earliest row at which it may be
 	Name     string
 	Fault    bool
 	Dormant  bool
@@ -46,7 +46,7 @@ func (s *Stream) followSources(results *Results) {
 		who, row := &st.Features[k], st.Rows-1
 		switch {
 		case who.ID == 0:
-			if st.Rows >= who.BornRow+tickRows && st.Chain.Features[k].On >= rowsToEstablish {
+			if st.Rows >= who.BornRow && st.Chain.Features[k].On >= rowsToEstablish {
 				s.establish(k, results)
 			}
 		case who.Dormant && who.SureRows >= rowsToReturn:
@@ -75,10 +75,10 @@ func (s *Stream) establish(k int, results *Results) {
 	results.Events = append(results.Events, event)
 }
 
-// protect keeps a source from being forgotten, and a named or dormant one from being changed.
+// protect keeps a source from being forgotten, and a named one from being changed.
 func (s *Stream) protect(k int) {
 	who, feature := s.state.Features[k], &s.state.Chain.Features[k]
-	feature.Held, feature.Anchor = who.Dormant || who.Name != "", 0
+	feature.Held, feature.Anchor = who.Name != "", 0
 	if who.ID > 0 && (!s.state.Config.Plain || feature.Held) {
 		feature.Anchor = anchorRows
 	}
@@ -119,6 +119,16 @@ func (s *Stream) orient(k int, earlier []float32) {
 	}
 }
 
+// probation is how long a feature from a review must last. On a slow feed a tick
+// brings next to no evidence, so early ones must survive the next review.
+func (s *Stream) probation() int64 {
+	st := &s.state
+	if gap := st.Schedule.ReviewGap; gap <= largestBatch && slices.Max(st.Memory) > 4 {
+		return gap
+	}
+	return tickRows
+}
+
 // adopt replaces the chain. Each old feature's identity passes to the new one that is most like it.
 func (s *Stream) adopt(next *gibbs.Chain, results *Results) {
 	const leastLikeness, mergedLikeness = 0.5, 0.7
@@ -143,7 +153,7 @@ func (s *Stream) adopt(next *gibbs.Chain, results *Results) {
 	slices.SortStableFunc(pairs, func(a, b pair) int { return cmp.Compare(b.likeness, a.likeness) })
 
 	olds, earlier := st.Features, make([][]float32, next.K())
-	st.Chain, st.Features = next, slices.Repeat([]identity{{BornRow: st.Rows}}, next.K())
+	st.Chain, st.Features = next, slices.Repeat([]identity{{BornRow: st.Rows + s.probation()}}, next.K())
 	placed := make([]bool, len(olds))
 	for _, established := range []bool{true, false} { // sources choose before mere features
 		for _, p := range pairs {

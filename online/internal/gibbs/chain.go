@@ -45,7 +45,7 @@ type Feature struct {
 	Energy float64 // Σ x²/v
 	// Anchor is the number of activations' worth of evidence that is never forgotten.
 	Anchor float64
-	// Held keeps λ_k as it is, and the feature out of structure moves.
+	// Held keeps the feature out of structure moves.
 	Held bool
 }
 

@@ -192,7 +192,7 @@ func (c *Chain) noisePool() int {
 func (c *Chain) drawFeature(k int, rng *rand.Rand) {
 	f, rows := &c.Features[k], c.Rows+float64(c.Batch.Rows)
 	on, energy := c.featureSums(k)
-	if !f.Held && on >= 1 {
+	if on >= math.Max(1, f.Anchor/8) { // a source that is long off keeps its size
 		f.Lambda = c.Spec.Priors.SourcePrecision(on, energy, rng).Rand()
 	}
 	f.Weight = 1

@@ -84,7 +84,7 @@ func (r *review) addLone() bool {
 			grown.Features[grown.K()-1].Weight = math.Min(0.5, 2*support[best]/float64(rows.Rows))
 		}
 	}
-	return grown != c && r.adoptIfBetter(grown, 4)
+	return grown != c && r.adoptIfBetter(grown, 4, 0)
 }
 
 // departures returns each row's whitened departure from the channel means, and what

@@ -18,7 +18,7 @@ func Probe(c *gibbs.Chain, recent kernel.Matrix, rng *rand.Rand) *gibbs.Chain {
 	r := &review{sample: borrow(recent, rng), chain: c.Grown(0)}
 	defer samples.Put(r.sample)
 	r.pass(r.chain)
-	direction := r.novelDirection()
+	direction, slowness := r.novelDirection()
 	if direction == nil {
 		return nil
 	}
@@ -36,7 +36,7 @@ func Probe(c *gibbs.Chain, recent kernel.Matrix, rng *rand.Rand) *gibbs.Chain {
 		grown.Redraw(math.Inf(1), rng)
 		loading, feature = grown.Mean.Row(c.K()), grown.Features[c.K()]
 	}
-	if feature.On < fewestActivations {
+	if feature.On < fewestActivations || novelty(grown, c.K(), c.Indices()) < math.Min(12+4*slowness, 64) {
 		return nil
 	}
 	return grown
@@ -45,8 +45,8 @@ func Probe(c *gibbs.Chain, recent kernel.Matrix, rng *rand.Rand) *gibbs.Chain {
 const fewestActivations = 8
 
 // novelDirection returns a whitened direction, shared by several channels, in which
-// the residuals are far larger than noise; or nil.
-func (r *review) novelDirection() []float32 {
+// the residuals are far larger than noise, or nil; and how slow the noise is there.
+func (r *review) novelDirection() ([]float32, float64) {
 	const candidates, margin, plainly = 4, 2, 9
 	c := r.chain
 	rows := r.whitened(c, c.NoiseSD(), 6)
@@ -61,10 +61,10 @@ func (r *review) novelDirection() []float32 {
 		// Healthy slow channels wander by a few deviations, beyond what so few rows can show.
 		least := math.Max(1+margin*(noiseEdge(c.D(), n/slowness)-1), math.Min(plainly, slowness*slowness))
 		if energy > least && !oneChannel(c, direction) {
-			return direction
+			return direction, slowness
 		}
 	}
-	return nil
+	return nil, 0
 }
 
 // oneChannel says whether the direction is what a single channel's departure would leave.

@@ -30,14 +30,17 @@ func (r *review) rebase() bool {
 	terms := append(slices.Clone(free), c.K())
 	moved := times(narrow(&mixing), pick(c.Mean, terms))
 
-	// Chance alone gains about half a nat for each element of the basis.
 	rho := 0.0
 	for _, value := range persistence(x)[:k] {
 		rho += float64(value) / float64(k)
 	}
-	if !r.changed && (gain*float64(x.Rows)/redundancy(rho, rho) < float64(k*k+8) || gain < 0.01*float64(k) || !r.turns(free, moved)) {
+	slowness, switching := redundancy(rho, rho), c.Spec.Switching != model.AlwaysOn
+	// Chance alone gains about half a nat for each element of the basis.
+	chance := slowness * float64(k*k+8)
+	if !r.changed && (switching && !r.turns(free, moved) || !switching && gain*float64(x.Rows) < chance) {
 		return false
 	}
+	c = c.Grown(0)
 	for i, term := range terms {
 		c.Place(term, moved.Row(i))
 	}
@@ -52,7 +55,11 @@ func (r *review) rebase() bool {
 		f.Weight = math.Min(0.9, 1.3*on/float64(x.Rows))
 		f.Lambda = f.Weight / float64(square)
 	}
-	r.changed = true
+	if switching && !r.changed {
+		return r.adoptIfBetter(c, 3, slowness*float64(k+8)+(slowness-1)*float64(k*k))
+	}
+	r.chain, r.changed = c, true
+	r.refit(r.chain, 4)
 	return true
 }
 
@@ -75,7 +82,7 @@ func (r *review) coordinates(free []int) kernel.Matrix {
 // turns says whether any loading would move further than Gibbs steps soon take it anyway.
 func (r *review) turns(free []int, moved kernel.Matrix) bool {
 	for i, k := range free {
-		if math.Abs(Cosine(r.chain.Mean.Row(k), moved.Row(i))) < 0.985 {
+		if math.Abs(Cosine(r.chain.Mean.Row(k), moved.Row(i))) < 0.993 {
 			return true
 		}
 	}

@@ -3,6 +3,7 @@ package structure
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/buffet-io/buffet/internal/kernel"
 	"github.com/buffet-io/buffet/online/internal/gibbs"
@@ -34,7 +35,6 @@ func Review(c *gibbs.Chain, rows kernel.Matrix, rng *rand.Rand) (*gibbs.Chain, b
 	}
 	r.dropWeak()
 	if r.rebase() {
-		r.refit(r.chain, 5)
 		r.dropWeak()
 	}
 	for round := 0; round < 6 && r.addLone(); round++ {
@@ -43,16 +43,34 @@ func Review(c *gibbs.Chain, rows kernel.Matrix, rng *rand.Rand) (*gibbs.Chain, b
 	return r.chain, r.changed
 }
 
-// holdAbsent holds each anchored feature that is strong, but is on in too few of the rows to be judged.
+// holdAbsent holds each anchored feature that is on in too few of the rows to be
+// judged, if it is plainly something that the others are not.
 func (r *review) holdAbsent() {
-	const fewRows, strong = 24, 25
+	const fewRows, plainly = 24, 40
 	c := r.chain
 	r.pass(c)
-	loadings := c.Whitened()
-	for k := range c.Features {
-		f := &c.Features[k]
-		f.Held = f.Held || f.Anchor > 0 && c.Batch.On[k] < fewRows && kernel.Dot(loadings.Row(k), loadings.Row(k)) > strong
+	var kept, absent []int
+	for k, f := range c.Features {
+		if !f.Held && f.Anchor > 0 && c.Batch.On[k] < fewRows {
+			absent = append(absent, k)
+		} else {
+			kept = append(kept, k)
+		}
 	}
+	for _, k := range absent {
+		if novelty(c, k, kept) > plainly {
+			c.Features[k].Held, kept = true, append(kept, k)
+		}
+	}
+}
+
+// novelty is the energy of a feature's typical effect that lies outside the span of others, in units of the noise.
+func novelty(c *gibbs.Chain, k int, others []int) float64 {
+	loadings := c.Whitened()
+	basis := pick(loadings, append(slices.Clone(others), k))
+	orthonormalise(basis)
+	outside := kernel.Dot(basis.Row(len(others)), loadings.Row(k))
+	return float64(outside * outside)
 }
 
 // free lists the features that moves may change.
@@ -71,7 +89,8 @@ func (r *review) redundancy(direction, persistence []float32) float64 {
 	if r.chain.Spec.Plain {
 		return 1
 	}
-	rho := along(direction, persistence)
+	// Drawing x leaves fresh noise in the share of each residual that the features take up.
+	rho := math.Min(1, along(direction, persistence)/(1-along(direction, r.chain.Leverage())))
 	return redundancy(rho, rho)
 }
 
