@@ -14,6 +14,7 @@ type Sites struct {
 	Weight   []float32 // each lane's factor on Ψ⁻¹
 	Barrier  []float32 // each lane's extra log odds of being off; 0 samples the posterior
 	Keys     []uint32  // each lane's random key
+	Heat     float32   // 1 draws from each conditional; 0 takes its likeliest value
 }
 
 func (s *Sites) requireShape() {
@@ -33,10 +34,10 @@ func (s *Sites) requireShape() {
 // The random numbers depend only on a lane's key, the source and the salt.
 func (s *Sites) Sweep(salt uint32) {
 	s.requireShape()
-	sweep(s.X, s.Shown, s.Odds, s.Field, s.Slab, s.Coupling, s.OffOdds, s.Weight, s.Barrier, s.Keys, salt)
+	sweep(s.X, s.Shown, s.Odds, s.Field, s.Slab, s.Coupling, s.OffOdds, s.Weight, s.Barrier, s.Keys, salt, s.Heat)
 }
 
-func sweepPlain(x, shown, odds, field, slab, coupling Matrix, offOdds, weight, barrier []float32, keys []uint32, salt uint32) {
+func sweepPlain(x, shown, odds, field, slab, coupling Matrix, offOdds, weight, barrier []float32, keys []uint32, salt uint32, heat float32) {
 	for k := range x.Rows {
 		salt += golden
 		for lane := range Pad(x.Cols) {
@@ -51,8 +52,8 @@ func sweepPlain(x, shown, odds, field, slab, coupling Matrix, offOdds, weight, b
 			sd := prior / shrink
 			t := float32((sums[0] + sums[1]) * (weight[lane] * sd))
 			off := offOdds[k] * shrink * Exp(FMA(t*-0.5, t, barrier[lane]))
-			if draw := uniform(bits); FMA(draw, off, draw) < 1 {
-				x.Data[site] = (t + normal(bits)) * sd
+			if draw := FMA(heat, uniform(bits)-0.5, 0.5); FMA(draw, off, draw) < 1 {
+				x.Data[site] = FMA(heat, normal(bits), t) * sd
 			}
 			if off < 1 {
 				shown.Data[site] = t * sd

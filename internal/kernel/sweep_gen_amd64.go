@@ -3,19 +3,19 @@
 package kernel
 
 //go:noescape
-func sweepAVX2(x, shown, odds, field, slab, coupling Matrix, offOdds, weight, barrier []float32, keys []uint32, salt uint32)
+func sweepAVX2(x, shown, odds, field, slab, coupling Matrix, offOdds, weight, barrier []float32, keys []uint32, salt uint32, heat float32)
 
 //go:noescape
-func sweepAVX512(x, shown, odds, field, slab, coupling Matrix, offOdds, weight, barrier []float32, keys []uint32, salt uint32)
+func sweepAVX512(x, shown, odds, field, slab, coupling Matrix, offOdds, weight, barrier []float32, keys []uint32, salt uint32, heat float32)
 
-func sweep(x, shown, odds, field, slab, coupling Matrix, offOdds, weight, barrier []float32, keys []uint32, salt uint32) {
+func sweep(x, shown, odds, field, slab, coupling Matrix, offOdds, weight, barrier []float32, keys []uint32, salt uint32, heat float32) {
 	switch active {
 	case AVX512:
-		sweepAVX512(x, shown, odds, field, slab, coupling, offOdds, weight, barrier, keys, salt)
+		sweepAVX512(x, shown, odds, field, slab, coupling, offOdds, weight, barrier, keys, salt, heat)
 	case AVX2:
-		sweepAVX2(x, shown, odds, field, slab, coupling, offOdds, weight, barrier, keys, salt)
+		sweepAVX2(x, shown, odds, field, slab, coupling, offOdds, weight, barrier, keys, salt, heat)
 	default:
-		sweepPlain(x, shown, odds, field, slab, coupling, offOdds, weight, barrier, keys, salt)
+		sweepPlain(x, shown, odds, field, slab, coupling, offOdds, weight, barrier, keys, salt, heat)
 	}
 }
 

@@ -2,9 +2,9 @@
 
 #include "textflag.h"
 
-// func sweepAVX2(x struct{Rows int; Cols int; Stride int; Data []float32}, shown struct{Rows int; Cols int; Stride int; Data []float32}, odds struct{Rows int; Cols int; Stride int; Data []float32}, field struct{Rows int; Cols int; Stride int; Data []float32}, slab struct{Rows int; Cols int; Stride int; Data []float32}, coupling struct{Rows int; Cols int; Stride int; Data []float32}, offOdds []float32, weight []float32, barrier []float32, keys []uint32, salt uint32)
+// func sweepAVX2(x struct{Rows int; Cols int; Stride int; Data []float32}, shown struct{Rows int; Cols int; Stride int; Data []float32}, odds struct{Rows int; Cols int; Stride int; Data []float32}, field struct{Rows int; Cols int; Stride int; Data []float32}, slab struct{Rows int; Cols int; Stride int; Data []float32}, coupling struct{Rows int; Cols int; Stride int; Data []float32}, offOdds []float32, weight []float32, barrier []float32, keys []uint32, salt uint32, heat float32)
 // Requires: AVX, AVX2, FMA3
-TEXT ·sweepAVX2(SB), NOSPLIT, $16-388
+TEXT ·sweepAVX2(SB), NOSPLIT, $16-392
 	MOVQ x_Stride+16(FP), AX
 	SHLQ $0x02, AX
 	MOVQ coupling_Stride+256(FP), CX
@@ -17,7 +17,8 @@ TEXT ·sweepAVX2(SB), NOSPLIT, $16-388
 
 l1:
 	MOVQ         DX, (SP)
-	VBROADCASTSS salt+384(FP), Y0
+	VBROADCASTSS heat+388(FP), Y0
+	VBROADCASTSS salt+384(FP), Y1
 	MOVQ         x_Cols+8(FP), DX
 	SHLQ         $0x02, DX
 	ADDQ         $0x3f, DX
@@ -28,8 +29,8 @@ l1:
 	JGE          l3
 
 l2:
-	VPADDD  x9e3779b9<>+0(SB), Y0, Y0
-	VMOVUPS Y0, Y0
+	VPADDD  x9e3779b9<>+0(SB), Y1, Y1
+	VMOVUPS Y1, Y1
 	MOVQ    x_Stride+16(FP), BX
 	SHLQ    $0x02, BX
 	MOVQ    DX, SI
@@ -40,18 +41,18 @@ l2:
 
 l4:
 	MOVQ    keys_base+360(FP), DI
-	VPADDD  (DI)(BX*1), Y0, Y1
-	VPSRLD  $0x10, Y1, Y2
-	VXORPS  Y2, Y1, Y1
-	VPMULLD x7feb352d<>+0(SB), Y1, Y1
-	VPSRLD  $0x0f, Y1, Y2
-	VXORPS  Y2, Y1, Y1
-	VPMULLD x846ca68b<>+0(SB), Y1, Y1
-	VPSRLD  $0x10, Y1, Y2
-	VXORPS  Y2, Y1, Y1
+	VPADDD  (DI)(BX*1), Y1, Y2
+	VPSRLD  $0x10, Y2, Y3
+	VXORPS  Y3, Y2, Y2
+	VPMULLD x7feb352d<>+0(SB), Y2, Y2
+	VPSRLD  $0x0f, Y2, Y3
+	VXORPS  Y3, Y2, Y2
+	VPMULLD x846ca68b<>+0(SB), Y2, Y2
+	VPSRLD  $0x10, Y2, Y3
+	VXORPS  Y3, Y2, Y2
 	MOVQ    x_Data_base+24(FP), DI
-	VMOVUPS x00000000<>+0(SB), Y2
-	VMOVUPS Y2, (DI)(SI*1)
+	VMOVUPS x00000000<>+0(SB), Y3
+	VMOVUPS Y3, (DI)(SI*1)
 	MOVQ    DX, DI
 	IMULQ   x_Rows+0(FP), DI
 	MOVQ    x_Data_base+24(FP), R8
@@ -64,20 +65,20 @@ l4:
 	ADDQ    BX, R8
 	MOVQ    DX, R9
 	IMULQ   CX, R9
-	VMOVUPS (DI)(R9*1), Y2
-	VMAXPS  x00000000<>+0(SB), Y2, Y2
+	VMOVUPS (DI)(R9*1), Y3
+	VMAXPS  x00000000<>+0(SB), Y3, Y3
 	MOVQ    field_Data_base+168(FP), R9
-	VMOVUPS (R9)(SI*1), Y3
-	VMOVUPS x00000000<>+0(SB), Y4
+	VMOVUPS (R9)(SI*1), Y4
+	VMOVUPS x00000000<>+0(SB), Y5
 	MOVQ    x_Rows+0(FP), R9
 	CMPQ    R9, $0x00000002
 	JL      l7
 
 l6:
-	VMOVUPS      (DI), Y5
-	VFNMADD231PS (R8), Y5, Y3
-	VMOVUPS      (DI)(CX*1), Y5
-	VFNMADD231PS (R8)(AX*1), Y5, Y4
+	VMOVUPS      (DI), Y6
+	VFNMADD231PS (R8), Y6, Y4
+	VMOVUPS      (DI)(CX*1), Y6
+	VFNMADD231PS (R8)(AX*1), Y6, Y5
 	LEAQ         (DI)(CX*2), DI
 	LEAQ         (R8)(AX*2), R8
 	SUBQ         $0x00000002, R9
@@ -89,8 +90,8 @@ l7:
 	JL   l9
 
 l8:
-	VMOVUPS      (DI), Y5
-	VFNMADD231PS (R8), Y5, Y3
+	VMOVUPS      (DI), Y6
+	VFNMADD231PS (R8), Y6, Y4
 	ADDQ         CX, DI
 	ADDQ         AX, R8
 	SUBQ         $0x00000001, R9
@@ -99,73 +100,77 @@ l8:
 
 l9:
 	MOVQ         weight_base+312(FP), DI
-	VMOVUPS      (DI)(BX*1), Y5
+	VMOVUPS      (DI)(BX*1), Y6
 	MOVQ         slab_Data_base+216(FP), DI
-	VMOVUPS      (DI)(SI*1), Y6
-	VMULPS       Y5, Y2, Y2
-	VMULPS       Y6, Y6, Y7
-	VMOVUPS      x3f800000<>+0(SB), Y8
-	VFMADD231PS  Y7, Y2, Y8
-	VSQRTPS      Y8, Y2
-	VDIVPS       Y2, Y6, Y6
-	VADDPS       Y4, Y3, Y3
-	VMULPS       Y6, Y5, Y4
-	VMULPS       Y4, Y3, Y3
-	MOVQ         offOdds_base+288(FP), DI
-	VBROADCASTSS (DI)(DX*4), Y4
-	VMULPS       Y2, Y4, Y2
-	VMULPS       xbf000000<>+0(SB), Y3, Y4
-	MOVQ         barrier_base+336(FP), DI
-	VMOVUPS      (DI)(BX*1), Y5
-	VFMADD231PS  Y3, Y4, Y5
-	VMULPS       x3fb8aa3b<>+0(SB), Y5, Y4
-	VMAXPS       xc2700000<>+0(SB), Y4, Y4
-	VMINPS       x42700000<>+0(SB), Y4, Y4
-	VADDPS       x4b400000<>+0(SB), Y4, Y5
-	VSUBPS       x4b400000<>+0(SB), Y5, Y7
-	VSUBPS       Y7, Y4, Y4
-	VMOVUPS      x3c1d955b<>+0(SB), Y7
-	VFMADD231PS  x3aaec3ff<>+0(SB), Y4, Y7
-	VMOVUPS      x3d635847<>+0(SB), Y8
-	VFMADD231PS  Y7, Y4, Y8
-	VMOVUPS      x3e75fdf0<>+0(SB), Y7
-	VFMADD231PS  Y8, Y4, Y7
-	VMOVUPS      x3f317218<>+0(SB), Y8
-	VFMADD231PS  Y7, Y4, Y8
-	VMOVUPS      x3f800000<>+0(SB), Y7
-	VFMADD231PS  Y8, Y4, Y7
-	VPSLLD       $0x17, Y5, Y4
-	VPADDD       Y4, Y7, Y4
-	VMULPS       Y4, Y2, Y2
-	VPMULLD      x2c1b3c6d<>+0(SB), Y1, Y4
-	VPSRLD       $0x08, Y4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VMULPS       x33800000<>+0(SB), Y4, Y4
-	VMOVUPS      Y4, Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VCMPPS       $0x11, x3f800000<>+0(SB), Y5, Y4
-	MOVQ         x_Data_base+24(FP), DI
-	VPMADDUBSW   x01010101<>+0(SB), Y1, Y1
-	VPMADDWD     x00010001<>+0(SB), Y1, Y1
-	VCVTDQ2PS    Y1, Y1
-	VSUBPS       x43ff0000<>+0(SB), Y1, Y1
-	VMULPS       Y1, Y1, Y5
-	VMOVUPS      x3bd26741<>+0(SB), Y7
-	VFMADD231PS  x31c664a4<>+0(SB), Y5, Y7
-	VMULPS       Y7, Y1, Y1
-	VADDPS       Y1, Y3, Y1
-	VMULPS       Y6, Y1, Y1
-	VMOVUPS      x00000000<>+0(SB), Y5
-	VBLENDVPS    Y4, Y1, Y5, Y1
-	VMOVUPS      Y1, (DI)(SI*1)
-	MOVQ         shown_Data_base+72(FP), DI
-	VCMPPS       $0x11, x3f800000<>+0(SB), Y2, Y1
+	VMOVUPS      (DI)(SI*1), Y7
 	VMULPS       Y6, Y3, Y3
-	VMOVUPS      x00000000<>+0(SB), Y4
-	VBLENDVPS    Y1, Y3, Y4, Y1
-	VMOVUPS      Y1, (DI)(SI*1)
-	MOVQ         odds_Data_base+120(FP), DI
+	VMULPS       Y7, Y7, Y8
+	VMOVUPS      x3f800000<>+0(SB), Y9
+	VFMADD231PS  Y8, Y3, Y9
+	VSQRTPS      Y9, Y3
+	VDIVPS       Y3, Y7, Y7
+	VADDPS       Y5, Y4, Y4
+	VMULPS       Y7, Y6, Y5
+	VMULPS       Y5, Y4, Y4
+	MOVQ         offOdds_base+288(FP), DI
+	VBROADCASTSS (DI)(DX*4), Y5
+	VMULPS       Y3, Y5, Y3
+	VMULPS       xbf000000<>+0(SB), Y4, Y5
+	MOVQ         barrier_base+336(FP), DI
+	VMOVUPS      (DI)(BX*1), Y6
+	VFMADD231PS  Y4, Y5, Y6
+	VMULPS       x3fb8aa3b<>+0(SB), Y6, Y5
+	VMAXPS       xc2700000<>+0(SB), Y5, Y5
+	VMINPS       x42700000<>+0(SB), Y5, Y5
+	VADDPS       x4b400000<>+0(SB), Y5, Y6
+	VSUBPS       x4b400000<>+0(SB), Y6, Y8
+	VSUBPS       Y8, Y5, Y5
+	VMOVUPS      x3c1d955b<>+0(SB), Y8
+	VFMADD231PS  x3aaec3ff<>+0(SB), Y5, Y8
+	VMOVUPS      x3d635847<>+0(SB), Y9
+	VFMADD231PS  Y8, Y5, Y9
+	VMOVUPS      x3e75fdf0<>+0(SB), Y8
+	VFMADD231PS  Y9, Y5, Y8
+	VMOVUPS      x3f317218<>+0(SB), Y9
+	VFMADD231PS  Y8, Y5, Y9
+	VMOVUPS      x3f800000<>+0(SB), Y8
+	VFMADD231PS  Y9, Y5, Y8
+	VPSLLD       $0x17, Y6, Y5
+	VPADDD       Y5, Y8, Y5
+	VMULPS       Y5, Y3, Y3
+	VPMULLD      x2c1b3c6d<>+0(SB), Y2, Y5
+	VPSRLD       $0x08, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       x33800000<>+0(SB), Y5, Y5
+	VSUBPS       x3f000000<>+0(SB), Y5, Y5
+	VMOVUPS      x3f000000<>+0(SB), Y6
+	VFMADD231PS  Y5, Y0, Y6
+	VMOVUPS      Y6, Y5
+	VFMADD231PS  Y3, Y6, Y5
+	VCMPPS       $0x11, x3f800000<>+0(SB), Y5, Y5
+	MOVQ         x_Data_base+24(FP), DI
+	VPMADDUBSW   x01010101<>+0(SB), Y2, Y2
+	VPMADDWD     x00010001<>+0(SB), Y2, Y2
+	VCVTDQ2PS    Y2, Y2
+	VSUBPS       x43ff0000<>+0(SB), Y2, Y2
+	VMULPS       Y2, Y2, Y6
+	VMOVUPS      x3bd26741<>+0(SB), Y8
+	VFMADD231PS  x31c664a4<>+0(SB), Y6, Y8
+	VMULPS       Y8, Y2, Y2
+	VMOVUPS      Y4, Y6
+	VFMADD231PS  Y2, Y0, Y6
+	VMULPS       Y7, Y6, Y2
+	VMOVUPS      x00000000<>+0(SB), Y6
+	VBLENDVPS    Y5, Y2, Y6, Y2
 	VMOVUPS      Y2, (DI)(SI*1)
+	MOVQ         shown_Data_base+72(FP), DI
+	VCMPPS       $0x11, x3f800000<>+0(SB), Y3, Y2
+	VMULPS       Y7, Y4, Y4
+	VMOVUPS      x00000000<>+0(SB), Y5
+	VBLENDVPS    Y2, Y4, Y5, Y2
+	VMOVUPS      Y2, (DI)(SI*1)
+	MOVQ         odds_Data_base+120(FP), DI
+	VMOVUPS      Y3, (DI)(SI*1)
 	ADDQ         $0x20, SI
 	ADDQ         $0x00000020, BX
 	CMPQ         BX, 8(SP)
@@ -350,6 +355,16 @@ DATA x33800000<>+48(SB)/8, $0x3380000033800000
 DATA x33800000<>+56(SB)/8, $0x3380000033800000
 GLOBL x33800000<>(SB), RODATA|NOPTR, $64
 
+DATA x3f000000<>+0(SB)/8, $0x3f0000003f000000
+DATA x3f000000<>+8(SB)/8, $0x3f0000003f000000
+DATA x3f000000<>+16(SB)/8, $0x3f0000003f000000
+DATA x3f000000<>+24(SB)/8, $0x3f0000003f000000
+DATA x3f000000<>+32(SB)/8, $0x3f0000003f000000
+DATA x3f000000<>+40(SB)/8, $0x3f0000003f000000
+DATA x3f000000<>+48(SB)/8, $0x3f0000003f000000
+DATA x3f000000<>+56(SB)/8, $0x3f0000003f000000
+GLOBL x3f000000<>(SB), RODATA|NOPTR, $64
+
 DATA x01010101<>+0(SB)/8, $0x0101010101010101
 DATA x01010101<>+8(SB)/8, $0x0101010101010101
 DATA x01010101<>+16(SB)/8, $0x0101010101010101
@@ -400,9 +415,9 @@ DATA x3bd26741<>+48(SB)/8, $0x3bd267413bd26741
 DATA x3bd26741<>+56(SB)/8, $0x3bd267413bd26741
 GLOBL x3bd26741<>(SB), RODATA|NOPTR, $64
 
-// func sweepAVX512(x struct{Rows int; Cols int; Stride int; Data []float32}, shown struct{Rows int; Cols int; Stride int; Data []float32}, odds struct{Rows int; Cols int; Stride int; Data []float32}, field struct{Rows int; Cols int; Stride int; Data []float32}, slab struct{Rows int; Cols int; Stride int; Data []float32}, coupling struct{Rows int; Cols int; Stride int; Data []float32}, offOdds []float32, weight []float32, barrier []float32, keys []uint32, salt uint32)
+// func sweepAVX512(x struct{Rows int; Cols int; Stride int; Data []float32}, shown struct{Rows int; Cols int; Stride int; Data []float32}, odds struct{Rows int; Cols int; Stride int; Data []float32}, field struct{Rows int; Cols int; Stride int; Data []float32}, slab struct{Rows int; Cols int; Stride int; Data []float32}, coupling struct{Rows int; Cols int; Stride int; Data []float32}, offOdds []float32, weight []float32, barrier []float32, keys []uint32, salt uint32, heat float32)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·sweepAVX512(SB), NOSPLIT, $16-388
+TEXT ·sweepAVX512(SB), NOSPLIT, $16-392
 	MOVQ x_Stride+16(FP), AX
 	SHLQ $0x02, AX
 	MOVQ coupling_Stride+256(FP), CX
@@ -415,7 +430,8 @@ TEXT ·sweepAVX512(SB), NOSPLIT, $16-388
 
 l1:
 	MOVQ         DX, (SP)
-	VBROADCASTSS salt+384(FP), Z0
+	VBROADCASTSS heat+388(FP), Z0
+	VBROADCASTSS salt+384(FP), Z1
 	MOVQ         x_Cols+8(FP), DX
 	SHLQ         $0x02, DX
 	ADDQ         $0x3f, DX
@@ -426,8 +442,8 @@ l1:
 	JGE          l3
 
 l2:
-	VPADDD  x9e3779b9<>+0(SB), Z0, Z0
-	VMOVUPS Z0, Z0
+	VPADDD  x9e3779b9<>+0(SB), Z1, Z1
+	VMOVUPS Z1, Z1
 	MOVQ    x_Stride+16(FP), BX
 	SHLQ    $0x02, BX
 	MOVQ    DX, SI
@@ -438,18 +454,18 @@ l2:
 
 l4:
 	MOVQ    keys_base+360(FP), DI
-	VPADDD  (DI)(BX*1), Z0, Z1
-	VPSRLD  $0x10, Z1, Z2
-	VXORPS  Z2, Z1, Z1
-	VPMULLD x7feb352d<>+0(SB), Z1, Z1
-	VPSRLD  $0x0f, Z1, Z2
-	VXORPS  Z2, Z1, Z1
-	VPMULLD x846ca68b<>+0(SB), Z1, Z1
-	VPSRLD  $0x10, Z1, Z2
-	VXORPS  Z2, Z1, Z1
+	VPADDD  (DI)(BX*1), Z1, Z2
+	VPSRLD  $0x10, Z2, Z3
+	VXORPS  Z3, Z2, Z2
+	VPMULLD x7feb352d<>+0(SB), Z2, Z2
+	VPSRLD  $0x0f, Z2, Z3
+	VXORPS  Z3, Z2, Z2
+	VPMULLD x846ca68b<>+0(SB), Z2, Z2
+	VPSRLD  $0x10, Z2, Z3
+	VXORPS  Z3, Z2, Z2
 	MOVQ    x_Data_base+24(FP), DI
-	VMOVUPS x00000000<>+0(SB), Z2
-	VMOVUPS Z2, (DI)(SI*1)
+	VMOVUPS x00000000<>+0(SB), Z3
+	VMOVUPS Z3, (DI)(SI*1)
 	MOVQ    DX, DI
 	IMULQ   x_Rows+0(FP), DI
 	MOVQ    x_Data_base+24(FP), R8
@@ -462,20 +478,20 @@ l4:
 	ADDQ    BX, R8
 	MOVQ    DX, R9
 	IMULQ   CX, R9
-	VMOVUPS (DI)(R9*1), Z2
-	VMAXPS  x00000000<>+0(SB), Z2, Z2
+	VMOVUPS (DI)(R9*1), Z3
+	VMAXPS  x00000000<>+0(SB), Z3, Z3
 	MOVQ    field_Data_base+168(FP), R9
-	VMOVUPS (R9)(SI*1), Z5
-	VMOVUPS x00000000<>+0(SB), Z6
+	VMOVUPS (R9)(SI*1), Z6
+	VMOVUPS x00000000<>+0(SB), Z7
 	MOVQ    x_Rows+0(FP), R9
 	CMPQ    R9, $0x00000002
 	JL      l7
 
 l6:
-	VMOVUPS      (DI), Z7
-	VFNMADD231PS (R8), Z7, Z5
-	VMOVUPS      (DI)(CX*1), Z7
-	VFNMADD231PS (R8)(AX*1), Z7, Z6
+	VMOVUPS      (DI), Z8
+	VFNMADD231PS (R8), Z8, Z6
+	VMOVUPS      (DI)(CX*1), Z8
+	VFNMADD231PS (R8)(AX*1), Z8, Z7
 	LEAQ         (DI)(CX*2), DI
 	LEAQ         (R8)(AX*2), R8
 	SUBQ         $0x00000002, R9
@@ -487,8 +503,8 @@ l7:
 	JL   l9
 
 l8:
-	VMOVUPS      (DI), Z7
-	VFNMADD231PS (R8), Z7, Z5
+	VMOVUPS      (DI), Z8
+	VFNMADD231PS (R8), Z8, Z6
 	ADDQ         CX, DI
 	ADDQ         AX, R8
 	SUBQ         $0x00000001, R9
@@ -497,73 +513,77 @@ l8:
 
 l9:
 	MOVQ         weight_base+312(FP), DI
-	VMOVUPS      (DI)(BX*1), Z7
+	VMOVUPS      (DI)(BX*1), Z8
 	MOVQ         slab_Data_base+216(FP), DI
-	VMOVUPS      (DI)(SI*1), Z8
-	VMULPS       Z7, Z2, Z2
-	VMULPS       Z8, Z8, Z9
-	VMOVUPS      x3f800000<>+0(SB), Z10
-	VFMADD231PS  Z9, Z2, Z10
-	VSQRTPS      Z10, Z2
-	VDIVPS       Z2, Z8, Z8
-	VADDPS       Z6, Z5, Z5
-	VMULPS       Z8, Z7, Z6
-	VMULPS       Z6, Z5, Z5
+	VMOVUPS      (DI)(SI*1), Z9
+	VMULPS       Z8, Z3, Z3
+	VMULPS       Z9, Z9, Z10
+	VMOVUPS      x3f800000<>+0(SB), Z11
+	VFMADD231PS  Z10, Z3, Z11
+	VSQRTPS      Z11, Z3
+	VDIVPS       Z3, Z9, Z9
+	VADDPS       Z7, Z6, Z6
+	VMULPS       Z9, Z8, Z7
+	VMULPS       Z7, Z6, Z6
 	MOVQ         offOdds_base+288(FP), DI
-	VBROADCASTSS (DI)(DX*4), Z6
-	VMULPS       Z2, Z6, Z2
-	VMULPS       xbf000000<>+0(SB), Z5, Z6
+	VBROADCASTSS (DI)(DX*4), Z7
+	VMULPS       Z3, Z7, Z3
+	VMULPS       xbf000000<>+0(SB), Z6, Z7
 	MOVQ         barrier_base+336(FP), DI
-	VMOVUPS      (DI)(BX*1), Z7
-	VFMADD231PS  Z5, Z6, Z7
-	VMULPS       x3fb8aa3b<>+0(SB), Z7, Z6
-	VMAXPS       xc2700000<>+0(SB), Z6, Z6
-	VMINPS       x42700000<>+0(SB), Z6, Z6
-	VADDPS       x4b400000<>+0(SB), Z6, Z7
-	VSUBPS       x4b400000<>+0(SB), Z7, Z9
-	VSUBPS       Z9, Z6, Z6
-	VMOVUPS      x3c1d955b<>+0(SB), Z9
-	VFMADD231PS  x3aaec3ff<>+0(SB), Z6, Z9
-	VMOVUPS      x3d635847<>+0(SB), Z10
-	VFMADD231PS  Z9, Z6, Z10
-	VMOVUPS      x3e75fdf0<>+0(SB), Z9
-	VFMADD231PS  Z10, Z6, Z9
-	VMOVUPS      x3f317218<>+0(SB), Z10
-	VFMADD231PS  Z9, Z6, Z10
-	VMOVUPS      x3f800000<>+0(SB), Z9
-	VFMADD231PS  Z10, Z6, Z9
-	VPSLLD       $0x17, Z7, Z6
-	VPADDD       Z6, Z9, Z6
-	VMULPS       Z6, Z2, Z2
-	VPMULLD      x2c1b3c6d<>+0(SB), Z1, Z6
-	VPSRLD       $0x08, Z6, Z6
-	VCVTDQ2PS    Z6, Z6
-	VMULPS       x33800000<>+0(SB), Z6, Z6
-	VMOVUPS      Z6, Z7
-	VFMADD231PS  Z2, Z6, Z7
+	VMOVUPS      (DI)(BX*1), Z8
+	VFMADD231PS  Z6, Z7, Z8
+	VMULPS       x3fb8aa3b<>+0(SB), Z8, Z7
+	VMAXPS       xc2700000<>+0(SB), Z7, Z7
+	VMINPS       x42700000<>+0(SB), Z7, Z7
+	VADDPS       x4b400000<>+0(SB), Z7, Z8
+	VSUBPS       x4b400000<>+0(SB), Z8, Z10
+	VSUBPS       Z10, Z7, Z7
+	VMOVUPS      x3c1d955b<>+0(SB), Z10
+	VFMADD231PS  x3aaec3ff<>+0(SB), Z7, Z10
+	VMOVUPS      x3d635847<>+0(SB), Z11
+	VFMADD231PS  Z10, Z7, Z11
+	VMOVUPS      x3e75fdf0<>+0(SB), Z10
+	VFMADD231PS  Z11, Z7, Z10
+	VMOVUPS      x3f317218<>+0(SB), Z11
+	VFMADD231PS  Z10, Z7, Z11
+	VMOVUPS      x3f800000<>+0(SB), Z10
+	VFMADD231PS  Z11, Z7, Z10
+	VPSLLD       $0x17, Z8, Z7
+	VPADDD       Z7, Z10, Z7
+	VMULPS       Z7, Z3, Z3
+	VPMULLD      x2c1b3c6d<>+0(SB), Z2, Z7
+	VPSRLD       $0x08, Z7, Z7
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       x33800000<>+0(SB), Z7, Z7
+	VSUBPS       x3f000000<>+0(SB), Z7, Z7
+	VMOVUPS      x3f000000<>+0(SB), Z8
+	VFMADD231PS  Z7, Z0, Z8
+	VMOVUPS      Z8, Z7
+	VFMADD231PS  Z3, Z8, Z7
 	VCMPPS       $0x11, x3f800000<>+0(SB), Z7, K1
 	MOVQ         x_Data_base+24(FP), DI
-	VPMADDUBSW   x01010101<>+0(SB), Z1, Z1
-	VPMADDWD     x00010001<>+0(SB), Z1, Z1
-	VCVTDQ2PS    Z1, Z1
-	VSUBPS       x43ff0000<>+0(SB), Z1, Z1
-	VMULPS       Z1, Z1, Z6
-	VMOVUPS      x3bd26741<>+0(SB), Z7
-	VFMADD231PS  x31c664a4<>+0(SB), Z6, Z7
-	VMULPS       Z7, Z1, Z1
-	VADDPS       Z1, Z5, Z1
-	VMULPS       Z8, Z1, Z1
-	VMOVUPS      x00000000<>+0(SB), Z6
-	VBLENDMPS    Z1, Z6, K1, Z3
-	VMOVUPS      Z3, (DI)(SI*1)
-	MOVQ         shown_Data_base+72(FP), DI
-	VCMPPS       $0x11, x3f800000<>+0(SB), Z2, K1
-	VMULPS       Z8, Z5, Z1
-	VMOVUPS      x00000000<>+0(SB), Z5
-	VBLENDMPS    Z1, Z5, K1, Z4
+	VPMADDUBSW   x01010101<>+0(SB), Z2, Z2
+	VPMADDWD     x00010001<>+0(SB), Z2, Z2
+	VCVTDQ2PS    Z2, Z2
+	VSUBPS       x43ff0000<>+0(SB), Z2, Z2
+	VMULPS       Z2, Z2, Z7
+	VMOVUPS      x3bd26741<>+0(SB), Z8
+	VFMADD231PS  x31c664a4<>+0(SB), Z7, Z8
+	VMULPS       Z8, Z2, Z2
+	VMOVUPS      Z6, Z7
+	VFMADD231PS  Z2, Z0, Z7
+	VMULPS       Z9, Z7, Z2
+	VMOVUPS      x00000000<>+0(SB), Z7
+	VBLENDMPS    Z2, Z7, K1, Z4
 	VMOVUPS      Z4, (DI)(SI*1)
+	MOVQ         shown_Data_base+72(FP), DI
+	VCMPPS       $0x11, x3f800000<>+0(SB), Z3, K1
+	VMULPS       Z9, Z6, Z2
+	VMOVUPS      x00000000<>+0(SB), Z6
+	VBLENDMPS    Z2, Z6, K1, Z5
+	VMOVUPS      Z5, (DI)(SI*1)
 	MOVQ         odds_Data_base+120(FP), DI
-	VMOVUPS      Z2, (DI)(SI*1)
+	VMOVUPS      Z3, (DI)(SI*1)
 	ADDQ         $0x40, SI
 	ADDQ         $0x00000040, BX
 	CMPQ         BX, 8(SP)
@@ -736,16 +756,6 @@ DATA x40000000<>+40(SB)/8, $0x4000000040000000
 DATA x40000000<>+48(SB)/8, $0x4000000040000000
 DATA x40000000<>+56(SB)/8, $0x4000000040000000
 GLOBL x40000000<>(SB), RODATA|NOPTR, $64
-
-DATA x3f000000<>+0(SB)/8, $0x3f0000003f000000
-DATA x3f000000<>+8(SB)/8, $0x3f0000003f000000
-DATA x3f000000<>+16(SB)/8, $0x3f0000003f000000
-DATA x3f000000<>+24(SB)/8, $0x3f0000003f000000
-DATA x3f000000<>+32(SB)/8, $0x3f0000003f000000
-DATA x3f000000<>+40(SB)/8, $0x3f0000003f000000
-DATA x3f000000<>+48(SB)/8, $0x3f0000003f000000
-DATA x3f000000<>+56(SB)/8, $0x3f0000003f000000
-GLOBL x3f000000<>(SB), RODATA|NOPTR, $64
 
 // func mixLaplaceAVX512(x struct{Rows int; Cols int; Stride int; Data []float32}, slab struct{Rows int; Cols int; Stride int; Data []float32}, sd []float32, keys []uint32, salt uint32)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F

@@ -4,8 +4,8 @@
 
 package kernel
 
-func sweep(x, shown, odds, field, slab, coupling Matrix, offOdds, weight, barrier []float32, keys []uint32, salt uint32) {
-	sweepPlain(x, shown, odds, field, slab, coupling, offOdds, weight, barrier, keys, salt)
+func sweep(x, shown, odds, field, slab, coupling Matrix, offOdds, weight, barrier []float32, keys []uint32, salt uint32, heat float32) {
+	sweepPlain(x, shown, odds, field, slab, coupling, offOdds, weight, barrier, keys, salt, heat)
 }
 
 func mixLaplace(x, slab Matrix, sd []float32, keys []uint32, salt uint32) {

@@ -13,7 +13,7 @@ func sites(rng *rand.Rand, k, lanes int) *Sites {
 	s := &Sites{
 		X: NewMatrix(k, lanes), Shown: NewMatrix(k, lanes), Odds: NewMatrix(k, lanes),
 		Field: random(rng, k, lanes), Slab: positive(rng, k, lanes), OffOdds: positive(rng, 1, k).Data,
-		Weight: positive(rng, 1, lanes).Data, Barrier: positive(rng, 1, lanes).Data,
+		Heat: 1, Weight: positive(rng, 1, lanes).Data, Barrier: positive(rng, 1, lanes).Data,
 	}
 	for range Pad(lanes) {
 		s.Keys = append(s.Keys, rng.Uint32())

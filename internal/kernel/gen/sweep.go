@@ -4,7 +4,7 @@ import "github.com/mmcloughlin/avo/operand"
 
 func init() {
 	families["sweep"] = []kernel{
-		{"sweep", "x, shown, odds, field, slab, coupling Matrix, offOdds, weight, barrier []float32, keys []uint32, salt uint32", sweep},
+		{"sweep", "x, shown, odds, field, slab, coupling Matrix, offOdds, weight, barrier []float32, keys []uint32, salt uint32, heat float32", sweep},
 		{"mixLaplace", "x, slab Matrix, sd []float32, keys []uint32, salt uint32", mixLaplace},
 	}
 }
@@ -43,6 +43,7 @@ func eachSite(u *unit, body func(k, offset integer, site, lane cell, bits value)
 
 func sweep(u *unit) {
 	size, xStride, aStride, shared := u.param("x", "Rows"), u.stride("x"), u.stride("coupling"), u.spill(u.laneMask("coupling"))
+	heat := u.broadcast(u.param("heat"))
 	eachSite(u, func(k, offset integer, site, lane cell, bits value) {
 		u.store(site("x"), u.constant(0))
 		a, x := u.times(k, size), u.data("x")
@@ -67,9 +68,9 @@ func sweep(u *unit) {
 		t := u.mul(u.add(even, odd), u.mul(weight, sd))
 		prior := u.broadcast(operand.Mem{Base: u.first("offOdds"), Index: k, Scale: 4})
 		odds := u.mul(u.mul(prior, shrink), u.exp(u.fma(u.mul(t, u.constant(-0.5)), t, lane("barrier"))))
-		draw := u.uniform(bits)
+		draw := u.fma(heat, u.sub(u.uniform(bits), u.constant(0.5)), u.constant(0.5))
 		on := u.compare(u.fma(draw, odds, draw), less, u.constant(1))
-		u.store(site("x"), u.choose(on, u.mul(u.add(t, u.normal(bits)), sd), u.constant(0)))
+		u.store(site("x"), u.choose(on, u.mul(u.fma(heat, u.normal(bits), t), sd), u.constant(0)))
 		u.store(site("shown"), u.choose(u.compare(odds, less, u.constant(1)), u.mul(t, sd), u.constant(0)))
 		u.store(site("odds"), odds)
 	})

@@ -35,6 +35,7 @@ type Chain struct {
 	Follow *Follower // nil unless the parameters follow every row
 
 	view *view
+	cold bool
 }
 
 // Feature is one column of Z.
@@ -143,6 +144,14 @@ func (c *Chain) Select(features []int) *Chain {
 // Grown returns a copy with so many blank features added, and an empty batch.
 func (c *Chain) Grown(extra int) *Chain {
 	return c.Select(append(c.Indices(), slices.Repeat([]int{-1}, extra)...))
+}
+
+// Cold returns a copy at the mean loadings, whose local step takes each row's likeliest
+// z and x in place of a draw. Chains compare better so.
+func (c *Chain) Cold() *Chain {
+	out := c.Grown(0)
+	out.G, out.cold = out.Mean, true
+	return out
 }
 
 // Indices lists the features.

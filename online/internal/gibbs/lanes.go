@@ -112,6 +112,9 @@ func (s *lanes) sweep(c *Chain) {
 	if c.K() == 0 {
 		return
 	}
+	if s.Heat = 1; c.cold {
+		s.Heat = 0
+	}
 	kernel.Broadcast(s.Slab, c.view.slabSD)
 	if c.Start.Pursuit {
 		s.pursue(c.view)
@@ -121,7 +124,7 @@ func (s *lanes) sweep(c *Chain) {
 	}
 	clear(s.Barrier)
 	for i := range uint32(c.Start.Sweeps) {
-		if c.Spec.Slab == model.Laplace {
+		if c.Spec.Slab == model.Laplace && !c.cold {
 			s.MixLaplace(c.view.slabSD, kernel.Hash(2*i+1))
 		}
 		s.Sweep(kernel.Hash(2 * i))

@@ -91,16 +91,4 @@ func (r *review) suspects(weakest int) []int {
 	return suspects
 }
 
-func (r *review) dropOnTrial(k int) bool { return r.adoptIfBetter(without(r.chain, k), 2, 0) }
-
-// adoptIfBetter gives a rival and the chain the same number of Gibbs steps, and takes the rival if it wins by the margin.
-func (r *review) adoptIfBetter(rival *gibbs.Chain, steps int, margin float64) bool {
-	r.refit(rival, steps)
-	r.refit(r.chain, steps)
-	if score(rival) <= score(r.chain)+margin {
-		return false
-	}
-	r.chain, r.changed = rival, true
-	r.refit(r.chain, 1)
-	return true
-}
+func (r *review) dropOnTrial(k int) bool { return r.adoptIfBetter(without(r.chain, k), 3, 0) }

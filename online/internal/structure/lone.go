@@ -34,7 +34,8 @@ func (r *review) addLone() bool {
 	if c.K() >= c.Spec.Sources || !r.sparse() {
 		return false
 	}
-	rows, costs := r.departures()
+	costs := r.costs(c)
+	rows := r.departures()
 	typical := slices.Sorted(slices.Values(costs))[len(costs)/2]
 	var costly []int
 	for _, row := range r.rng.Perm(rows.Rows) {
@@ -43,17 +44,16 @@ func (r *review) addLone() bool {
 		}
 	}
 	// A row's gain from a lone feature is its projection²/2, less this.
-	hurdles := make([]float32, rows.Rows)
-	for row := range hurdles {
-		energy := kernel.Dot(rows.Row(row), rows.Row(row))
-		hurdles[row] = energy/2 + 4 + kernel.Log(1+energy)/2 - costs[row]
+	hurdles := rowEnergies(rows)
+	for row, energy := range hurdles {
+		hurdles[row] = energy/2 + 4.5 + kernel.Log(1+energy)/2 - costs[row]
 	}
 	directions := pick(rows, costly)
 	var gains kernel.Matrix
 	for range 3 {
 		gains = refineLone(directions, rows, hurdles)
 	}
-	grown, known := c, c.Whitened()
+	grown, known, least := c, c.Whitened(), 0.0
 	for grown.K() < c.Spec.Sources && gains.Rows > 0 {
 		worth, support := make([]float64, gains.Rows), make([]float64, gains.Rows)
 		for i := range worth {
@@ -65,7 +65,7 @@ func (r *review) addLone() bool {
 			worth[i] -= price(c, support[i])
 		}
 		best := floats.MaxIdx(worth)
-		if worth[best] <= 0 {
+		if worth[best] <= least {
 			break
 		}
 		direction, taken := directions.Row(best), slices.Clone(gains.Row(best))
@@ -75,7 +75,8 @@ func (r *review) addLone() bool {
 			}
 		}
 		if support[best] >= 6 && !resembles(direction, known) {
-			grown = grown.Grown(1)
+			// Slight gains wait for a later round, so that they do not sink the great ones.
+			grown, least = grown.Grown(1), math.Max(least, worth[best]/4)
 			loading, size := make([]float32, c.D()), loneSize(direction, rows, taken)
 			for d, v := range direction {
 				loading[d] = v * size * c.NoiseSD()[d]
@@ -84,30 +85,18 @@ func (r *review) addLone() bool {
 			grown.Features[grown.K()-1].Weight = math.Min(0.5, 2*support[best]/float64(rows.Rows))
 		}
 	}
-	return grown != c && r.adoptIfBetter(grown, 4, 0)
+	return grown != c && r.adoptIfBetter(grown, 4, float64(c.D()))
 }
 
-// departures returns each row's whitened departure from the channel means, and what
-// the present features charge for it, in nats.
-func (r *review) departures() (rows kernel.Matrix, costs []float32) {
+// departures returns each row's whitened departure from the channel means. It follows [sample.costs].
+func (r *review) departures() kernel.Matrix {
 	c := r.chain
-	rows, costs = r.whitened(c, c.NoiseSD(), 5).Clone(), make([]float32, r.x.Rows)
-	loadings, charges := c.Whitened(), make([]float32, c.K())
-	for k, f := range c.Features {
-		loading := vector(loadings.Row(k))
-		charges[k] = float32(math.Log((1-f.Weight)/f.Weight)) + kernel.Log(1+blas32.Dot(loading, loading))/2
-		blas32.Scal(float32(1/c.Typical(k)), loading)
-	}
-	for row := range costs {
-		costs[row] = kernel.Dot(rows.Row(row), rows.Row(row)) / 2
-		for k, charge := range charges {
-			if r.x.Row(row)[k] != 0 {
-				costs[row] += max(charge, 0)
-			}
-		}
+	rows, loadings := r.whitened(c, c.NoiseSD(), 5).Clone(), c.Whitened()
+	for k := range c.Features {
+		blas32.Scal(float32(1/c.Typical(k)), vector(loadings.Row(k)))
 	}
 	kernel.MulAdd(rows, r.x.Columns(0, c.K()), loadings)
-	return rows, costs
+	return rows
 }
 
 // refineLone returns each direction's gain on each row, and moves it to fit the rows that gain.

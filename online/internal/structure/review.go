@@ -7,7 +7,6 @@ import (
 
 	"github.com/buffet-io/buffet/internal/kernel"
 	"github.com/buffet-io/buffet/online/internal/gibbs"
-	"github.com/buffet-io/buffet/online/internal/model"
 )
 
 // review is a search for a better set of features, on one sample.
@@ -15,6 +14,9 @@ type review struct {
 	*sample
 	chain   *gibbs.Chain
 	changed bool
+
+	scored   *gibbs.Chain // the chain whose score is standing
+	standing float64
 }
 
 // Review refits a copy of the chain to the rows, and tries every structure move on it.
@@ -92,35 +94,6 @@ func (r *review) redundancy(direction, persistence []float32) float64 {
 	// Drawing x leaves fresh noise in the share of each residual that the features take up.
 	rho := math.Min(1, along(direction, persistence)/(1-along(direction, r.chain.Leverage())))
 	return redundancy(rho, rho)
-}
-
-// score is a lower bound on the log probability of the rows that the chain was last
-// fitted to, with x integrated out one feature at a time, less the price of each feature.
-func score(c *gibbs.Chain) float64 {
-	total, loadings := 0.0, c.Whitened()
-	for _, channel := range c.Channels {
-		if channel.Seen > 0 {
-			variance := math.Max(channel.Squares/channel.Seen, channel.Psi/2)
-			total -= channel.Seen / 2 * math.Log(variance)
-		}
-	}
-	for k, f := range c.Features {
-		strength := float64(kernel.Dot(loadings.Row(k), loadings.Row(k)))
-		total += f.On*math.Log(f.Weight) - f.On/2*math.Log1p(strength) - price(c, f.On)
-		if f.Weight < 1 {
-			total += (c.Rows - f.On) * math.Log1p(-f.Weight)
-		}
-	}
-	return total
-}
-
-// price is what a feature that is on in so many rows costs: its loadings, and its place in the prior on Z.
-func price(c *gibbs.Chain, on float64) float64 {
-	concentration := c.Alpha
-	if c.Spec.Switching == model.BetaProcess {
-		concentration = c.Spec.Priors.BetaA
-	}
-	return float64(c.D())/2*math.Log(on+8) + math.Log(on+1) - math.Log(concentration)
 }
 
 // Memory returns, for each channel, how many consecutive rows tell as much about its

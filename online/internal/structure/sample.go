@@ -9,6 +9,8 @@ import (
 	"math/rand/v2"
 	"sync"
 
+	"gonum.org/v1/gonum/blas/blas32"
+
 	"github.com/buffet-io/buffet/internal/kernel"
 	"github.com/buffet-io/buffet/online/internal/gibbs"
 )
@@ -91,6 +93,15 @@ func meanSquares(m kernel.Matrix) []float32 {
 		sums[j] /= float32(m.Rows)
 	}
 	return sums
+}
+
+// rowEnergies returns each row's sum of squares.
+func rowEnergies(m kernel.Matrix) []float32 {
+	energies := make([]float32, m.Rows)
+	for row := range energies {
+		energies[row] = blas32.Dot(vector(m.Row(row)), vector(m.Row(row)))
+	}
+	return energies
 }
 
 // persistence returns each column's correlation with its previous row, or 0 if that is negative.
