@@ -102,7 +102,7 @@ func (s *survey) learn(w *window, rows *block.Rows, least float32, desk *desk) {
 	for _, count := range w.Active {
 		active += count
 	}
-	s.Active, s.Sources = between(s.Active, active/windowRows, gain(s.Lessons, 4, 0.25)), float32(rows.Loadings.Rows)
+	s.Active, s.Sources = between(s.Active, float32(active/windowRows), gain(s.Lessons, 4, 0.25)), float32(rows.Loadings.Rows)
 	if s.Lessons < 8 || s.Lessons%8 == 0 {
 		s.solveHidden()
 	}
