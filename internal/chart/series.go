@@ -90,20 +90,28 @@ func (r Rows) render(p *plot.Plot, height vg.Length) Figure {
 	return render(p, r.Width, height, leftMargin(r.Width))
 }
 
+// oddScore is the score above which a row is odd.
+const oddScore = 1
+
+var dashed = draw.LineStyle{Color: ink, Width: 1.1, Dashes: []vg.Length{5, 3}}
+
 // Score draws the score, with the rows in alarm marked.
 func (r Rows) Score(score, inAlarm store.Outline) Figure {
 	p := r.plot("score")
 	low, high := extent(score.Items[0])
-	setRange(&p.Y, min(low, 0), high)
+	setRange(&p.Y, min(low, 0), max(high, oddScore))
 	if low >= 0 {
 		p.Y.Min = 0
 	}
-	if high > 40 && low >= 0 {
+	if high > 20 && low >= 0 {
 		p.Y.Scale, p.Y.Tick.Marker, p.Y.Label.Text, p.Y.Max = logScale{}, logScale{}, "score (log scale)", 1.4*min(high, drawable)
 	}
 	p.Add(r.shade(inAlarm.Items[0]))
 	addGrid(p)
 	p.Add(r.band(score.Items[0], tint(blue, 0.55), blue), r.band(inAlarm.Items[0], vermilion, vermilion))
+	p.Add(painter(func(c draw.Canvas, _, y func(float64) vg.Length) {
+		c.StrokeLine2(dashed, c.Min.X, y(oddScore), c.Max.X, y(oddScore))
+	}))
 	return r.render(p, 150)
 }
 
@@ -151,8 +159,7 @@ func (r Rows) Channel(channel Channel, height int) Figure {
 	if expected != nil {
 		p.Add(painter(func(c draw.Canvas, x, y func(float64) vg.Length) {
 			during, level := channel.During.Within(r.Times.Span), y(expected[0].Min)
-			c.StrokeLine2(draw.LineStyle{Color: color.Black, Width: 1.5, Dashes: []vg.Length{5, 3}},
-				max(c.Min.X, x(float64(during.From))-12), level, min(c.Max.X, x(float64(during.To))+12), level)
+			c.StrokeLine2(dashed, max(c.Min.X, x(float64(during.From))-12), level, min(c.Max.X, x(float64(during.To))+12), level)
 		}))
 	}
 	return r.render(p, vg.Length(height))

@@ -19,7 +19,7 @@ var files embed.FS
 var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"count": chart.Count, "number": number, "percent": percent, "plural": plural, "when": when, "clock": clock, "length": length, "blamed": blamed,
 	"int64":      func(n int) int64 { return int64(n) },
-	"score":      func(n store.Number) string { return number(float64(n)) },
+	"score":      score,
 	"warmUpRows": func() int { return online.WarmUpRows },
 	"json": func(names []string) (string, error) {
 		text, err := json.Marshal(names)

@@ -44,6 +44,13 @@ func signed(value float64) string {
 	return number(value)
 }
 
+func score(value store.Number) string {
+	if value < 100 {
+		return strconv.FormatFloat(float64(value), 'f', 2, 64)
+	}
+	return number(float64(value))
+}
+
 func percent(share float64) string {
 	if share > 0 && share < 0.001 {
 		return "<0.1%"
@@ -92,10 +99,10 @@ func length(alarm store.Alarm) string {
 	return number(math.Round(lasted.Hours()/2.4)/10) + " days"
 }
 
-// list joins up to three names as a person would.
+// list joins up to four names as a person would.
 func list(names []string) string {
 	switch n := len(names); {
-	case n > 3:
+	case n > 4:
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:3], ", "), n-3)
 	case n > 1:
 		return strings.Join(names[:n-1], ", ") + " and " + names[n-1]
@@ -163,7 +170,7 @@ func (c common) Sentence(e store.Event) string {
 	case online.SourceBorn:
 		return source + " appeared." + ifAny(" It moves %s.", list(e.Channels))
 	case online.SourceMerged:
-		return fmt.Sprintf("%s proved to be the same as source %d, and joined it.", source, e.Into)
+		return fmt.Sprintf("%s was merged into source %d.", source, e.Into)
 	case online.SourceRetired:
 		return source + " no longer explains anything, and was retired."
 	case online.SourceDormant:
