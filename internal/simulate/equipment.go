@@ -61,16 +61,16 @@ type duty struct {
 const FaultName = "worn pump bearing"
 
 var duties = [...]duty{
-	{"booster running", 35, 75, [gaugeCount]float64{
+	{"booster running", 30, 130, [gaugeCount]float64{
 		flow: 16, dischargePressure: 0.55, suctionPressure: -0.12, filterDrop: 28, pumpCurrent: -1.4, boosterCurrent: 9, soundLevel: 2.5,
 	}},
-	{"batch heat load", 45, 85, [gaugeCount]float64{
+	{"batch heat load", 34, 150, [gaugeCount]float64{
 		returnTemperature: 5, supplyTemperature: 1.4, fanSpeed: 150, bearingTemperature: 1.1, conductivity: 14, soundLevel: 1,
 	}},
-	{"filter backwash", 14, 80, [gaugeCount]float64{
+	{"filter backwash", 14, 90, [gaugeCount]float64{
 		filterDrop: -50, turbidity: 1.2, flow: -7, dischargePressure: -0.25, tankLevel: -2.5, pumpCurrent: 1.2,
 	}},
-	{"tank top-up", 22, 95, [gaugeCount]float64{
+	{"tank top-up", 20, 110, [gaugeCount]float64{
 		makeUpFlow: 14, tankLevel: 5, conductivity: -48, supplyTemperature: -0.7, suctionPressure: 0.07,
 	}},
 	{name: FaultName, loading: [gaugeCount]float64{

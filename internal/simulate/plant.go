@@ -139,7 +139,7 @@ func (p *Plant) activate(k int) float64 {
 func (p *Plant) read(d int) float64 {
 	gauge, s := gauges[d], &p.sensors[d]
 	s.drift = wander(s.drift, 0.98, p.random.NormFloat64())
-	reading := gauge.level + gauge.noiseSD*(0.6*s.drift+0.8*p.random.NormFloat64())
+	reading := gauge.level + gauge.noiseSD*(0.28*s.drift+0.96*p.random.NormFloat64())
 	for k := range duties {
 		reading += p.spells[k].value * duties[k].loading[d]
 	}

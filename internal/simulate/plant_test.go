@@ -22,7 +22,7 @@ func TestPlantFollowsItsTruth(t *testing.T) {
 		require.InDelta(t, truth.Levels[d], mean, 0.2*sd, name)
 		require.InEpsilon(t, truth.NoiseSD[d], sd, 0.06, name)
 		require.InDelta(t, 0.007, share(rows.Columns[d], math.IsNaN), 0.006, name)
-		require.Greater(t, lagCorrelation(rows.Complete[d]), 0.8, name)
+		require.Greater(t, lagCorrelation(rows.Complete[d]), 0.75, name)
 	}
 }
 
