@@ -12,6 +12,7 @@ import (
 	"github.com/buffet-io/buffet/internal/input/jsonl"
 	"github.com/buffet-io/buffet/internal/input/lineproto"
 	"github.com/buffet-io/buffet/internal/input/origin"
+	"github.com/buffet-io/buffet/internal/input/parquetfile"
 )
 
 const sniffBytes = 16 << 10
@@ -49,6 +50,8 @@ func (s *settings) newDecoder(stream *origin.Stream) (frame.Decoder, error) {
 	switch text := afterComments(head); {
 	case bytes.HasPrefix(head, []byte(arrowfile.FileMagic+"\x00")), bytes.HasPrefix(head, []byte(arrowfile.StreamMagic)):
 		return arrowfile.New(stream)
+	case bytes.HasPrefix(head, []byte(parquetfile.Magic+"\x15")), bytes.HasPrefix(head, []byte(parquetfile.Magic)) && isBinary(head):
+		return parquetfile.New(stream)
 	case isBinary(head):
 		return nil, fmt.Errorf("%s is not text, Arrow or Parquet; if it is UTF-16 text without a byte-order mark, give --encoding utf-16le", stream.Name)
 	case jsonl.Recognizes(text):

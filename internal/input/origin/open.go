@@ -174,12 +174,34 @@ func (e *expansion) Read(into []byte) (int, error) {
 	return n, e.failed
 }
 
-// RandomAccess returns the file and its size if the stream's bytes are the file's own.
-func (s *Stream) RandomAccess() (io.ReaderAt, int64, bool) {
-	if s.file == nil {
-		return bytes.NewReader(s.buffer), int64(len(s.buffer)), true
+// RandomAccess consumes the stream and returns all its bytes, from a temporary file if they are not
+// those of a regular file.
+func (s *Stream) RandomAccess() (io.ReaderAt, int64, error) {
+	switch {
+	case s.file == nil:
+		return bytes.NewReader(s.buffer), int64(len(s.buffer)), nil
+	case s.file.plain && s.digest == nil:
+		return s.file.handle, s.file.size, nil
+	case s.file.plain:
+		return s.file.handle, s.file.size, s.SkipTo(s.file.size, Forever)
 	}
-	return s.file.handle, s.file.size, s.file.plain
+	spool, err := os.CreateTemp("", "buffet-input-")
+	if err != nil {
+		return nil, 0, err
+	}
+	os.Remove(spool.Name()) // where the system allows it, so that a kill leaves nothing behind
+	s.file.release = append(s.file.release, func() { spool.Close(); os.Remove(spool.Name()) })
+	for err == nil {
+		err = s.Fill(1<<20, Forever)
+		if _, err := spool.Write(s.Window()); err != nil {
+			return nil, 0, err
+		}
+		s.Consume(len(s.Window()))
+	}
+	if !errors.Is(err, io.EOF) {
+		return nil, 0, err
+	}
+	return spool, s.offset, nil
 }
 
 // Taken returns the number of the file's own bytes that have been read.

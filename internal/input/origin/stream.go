@@ -74,9 +74,6 @@ const HeadBytes = 64 << 10
 // HeadHash returns the hash of the first n bytes consumed, n being at most HeadBytes.
 func (s *Stream) HeadHash(n int) uint64 { return xxhash.Sum64(s.head[:min(n, len(s.head))]) }
 
-// Hashes reports whether the stream was opened with hashing.
-func (s *Stream) Hashes() bool { return s.digest != nil }
-
 // Consume drops the first n bytes of the window.
 func (s *Stream) Consume(n int) {
 	if until := s.expected.offset - s.offset; 0 < until && until <= int64(n) {
