@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,8 +12,10 @@ import (
 	"time"
 
 	"github.com/buffet-io/buffet/internal/export"
+	"github.com/buffet-io/buffet/internal/flags"
 	"github.com/buffet-io/buffet/internal/frame"
 	"github.com/buffet-io/buffet/internal/simulate"
+	"github.com/buffet-io/buffet/pipeline"
 )
 
 type simulateCommand struct {
@@ -28,6 +32,9 @@ type simulateCommand struct {
 	FaultRows  int64         `default:"400" help:"How many rows it lasts."`
 	FaultEvery int64         `default:"2500" help:"The rows from one start to the next."`
 	Healthy    bool          `help:"Leave the fault out."`
+
+	NATS flags.NATS `embed:""`
+	Feed string     `group:"NATS" env:"BUFFET_FEED" default:"plant" help:"With --nats, the feed to write to. One that exists is continued."`
 }
 
 func (c simulateCommand) Validate() error {
@@ -37,6 +44,8 @@ func (c simulateCommand) Validate() error {
 		return errors.New("--rows and --rate cannot be negative")
 	case c.Step <= 0 || c.FaultStart <= 0 || c.FaultRows <= 0 || c.FaultEvery <= 0:
 		return errors.New("--step, --fault-start, --fault-rows and --fault-every must be positive")
+	case c.NATS.URL != "" && c.To != "":
+		return errors.New("give either --to or --nats")
 	case c.Start.Before(first) || c.Start.After(last) || c.Rows > int64(last.Sub(c.Start)/c.Step):
 		return fmt.Errorf("the rows' times must lie between the years %d and %d", first.Year()+1, last.Year()-1)
 	}
@@ -67,6 +76,9 @@ func (c simulateCommand) Run(ctx context.Context, console console) error {
 
 // write puts the plant's rows where they were asked for, and shows each batch to also.
 func (c simulateCommand) write(ctx context.Context, out io.Writer, plant *simulate.Plant, also func(simulate.PlantRows) error) error {
+	if c.NATS.URL != "" {
+		return c.NATS.Visit(ctx, func(ctx context.Context, bus *pipeline.Bus) error { return c.feed(ctx, bus, plant, also) })
+	}
 	readings := func(rows simulate.PlantRows) frame.Frame { return timedFrame(rows.Times, rows.Channels, rows.Columns) }
 	return writeTable(out, c.To, readings(plant.Next(0)), func(table frame.Writer) error {
 		return c.pace(ctx, plant, func(rows simulate.PlantRows) error {
@@ -77,6 +89,27 @@ func (c simulateCommand) write(ctx context.Context, out io.Writer, plant *simula
 			return err
 		})
 	})
+}
+
+func (c simulateCommand) feed(ctx context.Context, bus *pipeline.Bus, plant *simulate.Plant, also func(simulate.PlantRows) error) error {
+	const input = "simulate"
+	writer, err := bus.Writer(ctx, c.Feed, pipeline.WriterOptions{Step: c.Step})
+	if err != nil {
+		return err
+	}
+	defer writer.Close()
+	// The plant's rows follow from its settings alone, so those are all that a restart must agree on.
+	settings, rows := fmt.Appendf(nil, "%d %d %d", c.Seed, c.Start.UnixNano(), c.Step), writer.Head().FirstRow
+	if rows > 0 && !bytes.Equal(writer.Position(input), settings) {
+		return fmt.Errorf("feed %s was not made by this --seed, --start and --step: choose another --feed", c.Feed)
+	}
+	plant.Skip(rows)
+	err = c.pace(ctx, plant, func(rows simulate.PlantRows) error {
+		return cmp.Or(writer.Append(ctx, pipeline.Rows{Readings: rows.Batch, Input: input, Position: settings}), also(rows))
+	})
+	finishing, cancel := pipeline.Grace(ctx, 5*time.Second)
+	defer cancel()
+	return cmp.Or(err, writer.End(finishing))
 }
 
 // pace takes an interrupt as the proper end of an endless run.

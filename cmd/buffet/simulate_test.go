@@ -9,9 +9,15 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/alecthomas/kong"
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/stretchr/testify/require"
+
+	"github.com/buffet-io/buffet/internal/flags"
+	"github.com/buffet-io/buffet/internal/simulate"
+	"github.com/buffet-io/buffet/pipeline"
 )
 
 func simulated(ctx context.Context, args ...string) (string, error) {
@@ -81,6 +87,31 @@ func TestSimulateEndsWhenInterrupted(t *testing.T) {
 	_, err = simulated(ctx, "--rows=0", "--to="+path)
 	require.NoError(t, err)
 	require.FileExists(t, path)
+}
+
+func TestSimulateFeedsAPipelineAndResumes(t *testing.T) {
+	broker, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, JetStreamMaxStore: 1 << 40, StoreDir: t.TempDir(), NoSigs: true})
+	require.NoError(t, err)
+	broker.Start()
+	defer broker.WaitForShutdown()
+	defer broker.Shutdown()
+	require.True(t, broker.ReadyForConnections(10*time.Second))
+
+	for _, rows := range []string{"--rows=300", "--rows=5000", "--rows=5000"} {
+		printed, err := simulated(t.Context(), rows, "--nats="+broker.ClientURL())
+		require.NoError(t, err)
+		require.Empty(t, printed)
+	}
+	_, err = simulated(t.Context(), "--seed=1", "--nats="+broker.ClientURL())
+	require.ErrorContains(t, err, "choose another --feed")
+	require.NoError(t, flags.NATS{URL: broker.ClientURL()}.Visit(t.Context(), func(ctx context.Context, bus *pipeline.Bus) error {
+		writer, err := bus.Writer(ctx, "plant", pipeline.WriterOptions{})
+		require.NoError(t, err)
+		defer writer.Close()
+		require.Equal(t, int64(5000), writer.Head().FirstRow)
+		require.Equal(t, simulate.NewPlant(simulate.PlantConfig{}).Next(5000).Times[4999], writer.Head().LatestTime)
+		return nil
+	}))
 }
 
 func TestSimulateRefusesBadSettings(t *testing.T) {
