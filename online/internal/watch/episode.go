@@ -25,6 +25,7 @@ type episode struct {
 	Source    int
 	Announced bool // an event has said that the model is taking it in
 	Trace     trace
+	Signature *signature
 	Onset     onset
 }
 
@@ -85,7 +86,7 @@ func (e *episode) event(kind Kind, row int64) Event {
 }
 
 func (e *episode) past(end int64) pastAlarm {
-	return pastAlarm{Start: e.Start, End: end, Peak: e.Peak, Look: e.Trace.look()}
+	return pastAlarm{Start: e.Start, End: end, Peak: e.Peak, Look: e.Trace.look(), Signature: e.Signature}
 }
 
 // endEpisode closes the episode, if there is one, and lets the limits learn from it.

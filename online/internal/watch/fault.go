@@ -64,11 +64,15 @@ func (m *Monitor) seeFaults(r *run, v *verdict) {
 	} else {
 		v.fault = nil
 	}
+	if known := r.knownAt(v.i); known != nil && v.score <= 1 {
+		v.score, v.channel = 2, known.Alarm.Signature.Channel
+	}
 	o := &e.Onset
 	if o.Jump <= 0 {
 		return
 	}
-	if !hasChannel(cellsOfRow(r.absent, v.i), e.Channel) {
+	absent := cellsOfRow(r.absent, v.i)
+	if !slices.ContainsFunc(o.Blame, func(b Blame) bool { return hasChannel(absent, b.Channel) }) {
 		now := dot(o.Weights, r.values.Row(int(v.i)))
 		if 2*(now-o.Before) < o.Jump || 2*(o.Last-now) > o.Jump {
 			o.Jump = 0

@@ -79,7 +79,8 @@ func (m *Monitor) endPeriod(r *run) {
 	if !r.priming {
 		m.Margins.relax(learned*m.Settings.AlarmRate, m.Learned, l.kept)
 	}
-	if m.Memory == nil && r.loadings.Rows > 0 {
+	// Sources that are few beside the channels hide little.
+	if m.Lens.Left = m.Lens.Left[:0]; m.Memory == nil && 8*r.loadings.Rows >= r.loadings.Cols {
 		m.Lens.focus(r.loadings, m.Scales.Sift.Padded(kernel.SiftGain))
 	}
 	rate := m.Settings.AlarmRate / 2

@@ -17,10 +17,10 @@ type lens struct {
 // suspicious is the share of a limit from which a row is worth a second look.
 const suspicious = 0.55
 
-// focus sets the lens from the loadings, or switches it off if they hide little.
+// focus sets the lens from the loadings, or switches it off if there are none.
 func (l *lens) focus(loadings kernel.Matrix, gains []float32) {
 	features, channels := loadings.Rows, loadings.Cols
-	if l.Left = l.Left[:0]; 8*features < channels {
+	if l.Left = l.Left[:0]; features == 0 {
 		return
 	}
 	whitened, gram := kernel.NewMatrix(features, channels), kernel.NewMatrix(features, features)
@@ -58,13 +58,9 @@ func (l *lens) focus(loadings kernel.Matrix, gains []float32) {
 func (l *lens) look(errors, sift kernel.Matrix) (channel int32, share, size float32) {
 	channels := len(l.Left)
 	l.errors.Reshape(1, channels)
-	l.scores.Reshape(1, l.Across.Cols)
-	l.explained.Reshape(1, channels)
 	kernel.Subtract(l.errors, errors, kernel.Repeat(sift.Padded(kernel.SiftCentre)))
 	kernel.Multiply(l.errors, l.errors, kernel.Repeat(sift.Padded(kernel.SiftGain)))
-	kernel.Mul(l.scores, l.errors, l.Across)
-	kernel.Mul(l.explained, l.scores, l.Back)
-	z, explained := l.errors.Row(0), l.explained.Row(0)
+	z, explained := l.errors.Row(0), l.explain()
 	var largest float32
 	for d, left := range l.Left {
 		if rest := z[d] - explained[d]; rest*rest > largest*left && z[d] != 0 {
@@ -72,4 +68,29 @@ func (l *lens) look(errors, sift kernel.Matrix) (channel int32, share, size floa
 		}
 	}
 	return channel, largest * sift.Row(kernel.SiftSpikeGain)[channel], size
+}
+
+// explain returns the part of the standardised errors that the sources could explain.
+func (l *lens) explain() []float32 {
+	l.scores.Reshape(1, l.Across.Cols)
+	l.explained.Reshape(1, l.errors.Cols)
+	kernel.Mul(l.scores, l.errors, l.Across)
+	kernel.Mul(l.explained, l.scores, l.Back)
+	return l.explained.Row(0)
+}
+
+// weigh multiplies a change in the readings by their precision under the sources.
+func (l *lens) weigh(change, gains []float32) []float32 {
+	l.errors = kernel.NewMatrix(1, len(change))
+	z := l.errors.Row(0)
+	for d := range z {
+		z[d] = change[d] * gains[d]
+	}
+	if len(l.Left) > 0 {
+		addScaled(z, l.explain(), -1)
+	}
+	for d := range z {
+		z[d] *= gains[d]
+	}
+	return z
 }

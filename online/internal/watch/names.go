@@ -12,6 +12,7 @@ const (
 	traceRows  = 32  // how much of an alarm's start makes up its look
 	lookMarks  = 8   // the most channels in a look
 	pastAlarms = 256 // how many alarms are remembered for naming
+	mostSigned = 32  // how many of those keep a signature
 	mostNames  = 256
 	alike      = 0.8 // the cosine at which two looks are the same alarm
 )
@@ -20,17 +21,20 @@ const (
 type trace struct {
 	Rows         int
 	Sum, Squares []float32
+	Values       []float32 // Σ of the readings
 }
 
 func (t *trace) grow(channels int) {
 	added := make([]float32, channels-len(t.Sum))
 	t.Sum, t.Squares = append(t.Sum, added...), append(t.Squares, added...)
+	t.Values = append(t.Values, added...)
 }
 
 func (t *trace) reset() {
 	t.Rows = 0
 	clear(t.Sum)
 	clear(t.Squares)
+	clear(t.Values)
 }
 
 // mark is one channel's part in a look.
@@ -87,6 +91,7 @@ type pastAlarm struct {
 	Start, End int64
 	Peak       float32
 	Look       look
+	Signature  *signature // nil for a short or faint alarm
 }
 
 type namedAlarm struct {
@@ -114,6 +119,13 @@ func (a *archive) add(alarm pastAlarm) {
 		a.Alarms = slices.Delete(a.Alarms, slightest, slightest+1)
 	}
 	a.Alarms = append(a.Alarms, alarm)
+	for i, signed := len(a.Alarms)-1, 0; i >= 0 && alarm.Signature != nil; i-- {
+		if a.Alarms[i].Signature != nil {
+			if signed++; signed > mostSigned {
+				a.Alarms[i].Signature = nil
+			}
+		}
+	}
 }
 
 // recognise adds a row to the episode's trace, and says whether the episode has just got a name.
@@ -127,9 +139,17 @@ func (m *Monitor) recognise(r *run, v *verdict) bool {
 			e.Trace.Sum[d] += z
 			e.Trace.Squares[d] += float32(z * z)
 		}
+		addScaled(e.Trace.Values, r.values.Row(int(v.i)), 1)
+		if e.Trace.Rows == traceRows {
+			e.Signature = m.sign(r)
+		}
 	}
 	if v.fault != nil && e.Source == 0 {
 		e.Name, e.Source, e.Fault = v.fault.Name, v.fault.Source, true
+		return true
+	}
+	if known := r.knownAt(v.i); known != nil && !e.Fault {
+		e.Name, e.Fault = known.Name, true
 		return true
 	}
 	if !tracing || e.Name != "" || len(m.Past.Names) == 0 {
@@ -173,6 +193,7 @@ func (m *Monitor) Name(row int64, name string, fault bool) (start int64, err err
 	if len(names) >= mostNames {
 		return 0, ErrTooManyNames
 	}
+	alarm.Signature = alarm.Signature.clone()
 	if a.Names = names; name != "" {
 		a.Names = append(a.Names, namedAlarm{alarm, name, fault})
 	}

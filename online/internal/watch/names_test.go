@@ -27,12 +27,13 @@ func TestNamedAlarmIsRecognised(t *testing.T) {
 					f.add(d, 9000, 11_000, 14)
 				}
 				f.add(17, 6000, 6040, 10)
+				f.add(9, 8000, 8040, 30)
 				w := f.start().until(5000)
 				if start, err := w.Name(4000, "leak", true); start != 4000 || err != nil {
 					t.Fatal(start, err)
 				}
 				w.until(12_000)
-				for row, want := range map[int64]string{6000: "", 7000: "", 9000: "leak"} {
+				for row, want := range map[int64]string{6000: "", 7000: "", 8000: "", 9000: "leak"} {
 					if got := w.nameAt(t, row); got != want {
 						t.Errorf("the alarm at row %d is named %q, not %q", row, got, want)
 					}

@@ -176,6 +176,21 @@ func (r *regression) levelError(channel int32, values []float32) (z, difference 
 	return z, z / g.Levels.Row(int(d))[d]
 }
 
+// weighLevel multiplies a change in the readings by their precision within one row.
+func (r *regression) weighLevel(change []float32) []float32 {
+	weights := make([]float32, len(change))
+	for i := range r.Groups {
+		g, own := &r.Groups[i], weights[i*groupSize:]
+		for e := range g.Members {
+			addScaled(own, g.Levels.Row(e), change[i*groupSize+e])
+		}
+		for d := range g.Members {
+			own[d] *= g.Levels.Row(d)[d]
+		}
+	}
+	return weights
+}
+
 // refit fits the groups that are due, or all of them.
 func (r *regression) refit(all bool, halfLife float64, rests []rest) {
 	for i := range r.Groups {

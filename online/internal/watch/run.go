@@ -15,7 +15,8 @@ type run struct {
 	residuals             kernel.Matrix
 	errors                kernel.Matrix
 	gaps                  []block.Cell
-	absent                []block.Cell // cells without an error: gaps, stuck sensors and unfitted channels
+	absent                []block.Cell  // cells without an error: gaps, stuck sensors and unfitted channels
+	known                 []*namedAlarm // the named fault that each row shows; empty if none does
 	changes               []change
 	suspects              []suspect // scratch for blame
 	faults                []block.Fault
@@ -78,4 +79,10 @@ func (r *run) cut(rows *block.Rows, from, to int) {
 	if rows.Activations.Cols > 0 {
 		r.activations = rows.Activations.Slice(from, to)
 	}
+}
+func (r *run) knownAt(i int32) *namedAlarm {
+	if len(r.known) == 0 {
+		return nil
+	}
+	return r.known[i]
 }

@@ -46,7 +46,8 @@ func (m *Monitor) judge(r *run, out *Output) {
 		scores[i], tops[i] = larger(larger(cell.Share()*cell.Share(), burst[i]), kernel.Sqrt(unrest[i])), cell.Channel()
 		alarms[i] = larger(larger(cell.Share(), burst[i]), unrest[i]*doubtful) >= doubtful // for now: worth examining
 	}
-	busy := len(r.faults)+len(r.changes)+len(r.surges) > 0
+	m.Past.findKnown(r)
+	busy := len(r.faults)+len(r.known)+len(r.changes)+len(r.surges) > 0
 	for i := 0; i < n; i++ {
 		if !busy && m.Episode.OddRows == 0 {
 			skip := slices.Index(alarms[i:], true)

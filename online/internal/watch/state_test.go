@@ -42,12 +42,25 @@ func eventful(seed uint64, channels int, rho float64) *feed {
 	return f
 }
 
+func (w *watched) nameAll(t *testing.T) {
+	t.Helper()
+	for _, alarm := range w.events(AlarmStarted, 0, w.Rows) {
+		if _, err := w.Name(alarm.Row, fmt.Sprint(alarm.Row), true); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
 func TestCutsAndRestartsChangeNothing(t *testing.T) {
 	for seed := range uint64(12) {
 		f := eventful(seed, []int{8, 18, 66}[seed/4], 0.9*float64(seed/2%2))
-		whole, cut := f.watch(), f.start()
+		whole, cut := f.start().until(3000), f.start()
+		whole.nameAll(t)
+		whole.until(6000)
 		for cut.Rows < 6000 {
-			cut.until(min(6000, int(cut.Rows)+1+f.rng.IntN(1<<f.rng.IntN(8))))
+			if cut.until(min(int(cut.Rows/3000+1)*3000, int(cut.Rows)+1+f.rng.IntN(1<<f.rng.IntN(8)))); cut.Rows == 3000 {
+				cut.nameAll(t)
+			}
 			if f.rng.IntN(10) == 0 {
 				data := save(t, cut.Monitor)
 				cut.Monitor = new(Monitor)
