@@ -23,9 +23,19 @@ type runCommand struct {
 	From     string `group:"Learning" placeholder:"DIR" help:"Start a new feed from the model that fit or run stored there."`
 	FromFeed string `group:"Learning" placeholder:"NAME" help:"The feed to start from, if that directory holds several."`
 	Frozen   bool   `group:"Learning" help:"With --from: score the rows, and leave the model as it is."`
+
+	Dashboard flags.Dashboard `embed:""`
 }
 
-func (c runCommand) Run(ctx context.Context, console console) error {
+func (c *runCommand) Run(ctx context.Context, console console) error {
+	if err := c.run(ctx, console); err != nil || c.Dashboard.Dashboard == "" || ctx.Err() != nil {
+		return err
+	}
+	// The dashboard outlasts the input, but no longer holds the directory.
+	return serveCommand{storedResults{c.Out.Out, c.Out.Database}, c.Dashboard}.Run(ctx, console)
+}
+
+func (c *runCommand) run(ctx context.Context, console console) error {
 	if len(c.Feed.Files) == 0 {
 		return errors.New("give the files to read, or - for standard input")
 	}
@@ -42,8 +52,12 @@ func (c runCommand) Run(ctx context.Context, console console) error {
 	if stored, err := p.Store.Feed(ctx, summary.feed); err == nil && stored.Fitted {
 		return fmt.Errorf("%s holds a fit of the feed %s: choose another --feed or --out", c.Out.Out, summary.feed)
 	}
+	runPipeline, err := withDashboard(p, &c.Dashboard, console.Err)
+	if err != nil {
+		return err
+	}
 	progress := showProgress(console.Err, func() int64 { return p.Scored(summary.feed) })
-	err = p.Run(ctx, func(ingesting context.Context) error {
+	err = runPipeline(ctx, func(ingesting context.Context) error {
 		writer, err := p.Bus.Writer(ingesting, summary.feed, options)
 		if err != nil {
 			return err
@@ -64,7 +78,7 @@ func (c runCommand) Run(ctx context.Context, console console) error {
 	return summary.finish(ctx, console.Err, p.Store, err, c.Feed.Follow)
 }
 
-func (c runCommand) writerOptions(ctx context.Context) (pipeline.WriterOptions, error) {
+func (c *runCommand) writerOptions(ctx context.Context) (pipeline.WriterOptions, error) {
 	options, err := c.Feed.WriterOptions()
 	if err != nil {
 		return options, err

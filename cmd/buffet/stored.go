@@ -19,8 +19,12 @@ type storedResults struct {
 	Database string `env:"BUFFET_DATABASE" placeholder:"URL" help:"The PostgreSQL database, if the results are not in SQLite."`
 }
 
+func (r storedResults) options() store.Options {
+	return store.Options{Dir: r.Dir, Database: r.Database}
+}
+
 func (r storedResults) open(ctx context.Context) (*store.Store, error) {
-	return store.Open(ctx, store.Options{Dir: r.Dir, Database: r.Database})
+	return store.Open(ctx, r.options())
 }
 
 // chooseFeed returns the feed that was asked for, or else the only one.

@@ -5,14 +5,16 @@ import (
 	"context"
 	"os"
 
+	"github.com/buffet-io/buffet/internal/dashboard"
 	"github.com/buffet-io/buffet/internal/flags"
 	"github.com/buffet-io/buffet/internal/service"
 	"github.com/buffet-io/buffet/internal/store"
 )
 
 type command struct {
-	Out     flags.Out     `embed:""`
-	Service flags.Service `embed:""`
+	Out       flags.Out       `embed:""`
+	Dashboard flags.Dashboard `embed:""`
+	Service   flags.Service   `embed:""`
 }
 
 func main() {
@@ -31,5 +33,14 @@ func (c *command) Serve(ctx context.Context, process service.Process) error {
 	}
 	defer results.Close()
 	process.ReadyIf(results.Ping)
-	return process.Bus.NewSink(process.Name, results).Run(ctx)
+	sink := process.Bus.NewSink(process.Name, results)
+	if c.Dashboard.Dashboard == "" {
+		return sink.Run(ctx)
+	}
+	listener, err := c.Dashboard.Listen()
+	if err != nil {
+		return err
+	}
+	process.Log.Info().Str("url", listener.URL()).Msg("serving the dashboard")
+	return listener.ServeDuring(ctx, dashboard.Attach(results, process.Bus).Handler(), sink.Run)
 }

@@ -3,6 +3,7 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"crypto/subtle"
@@ -76,6 +77,19 @@ func (l *Listener) Serve(ctx context.Context, handler http.Handler) error {
 		return err
 	}
 	return server.Close()
+}
+
+// ServeDuring serves for as long as work runs. If serving fails, work's context ends.
+func (l *Listener) ServeDuring(ctx context.Context, handler http.Handler, work func(context.Context) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	served := make(chan error, 1)
+	go func() {
+		defer cancel()
+		served <- l.Serve(ctx, handler)
+	}()
+	err := work(ctx)
+	cancel()
+	return cmp.Or(<-served, err)
 }
 
 // Guard refuses writes that a browser sends for another site. With a token, it refuses requests

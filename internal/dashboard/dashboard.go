@@ -17,8 +17,8 @@ type Dashboard struct {
 	Store *store.Store
 	// Label sends a label to a feed's log. Without it, pages offer no form.
 	Label func(ctx context.Context, feed string, label online.Label) error
-	// Progress asks the running pipeline about its feeds, by name. It may be nil.
-	Progress func(ctx context.Context) (map[string]Progress, error)
+	// Progress says how the running pipeline's feeds stand, by name, without waiting. It may be nil.
+	Progress func() (map[string]Progress, error)
 	// Note is a line for the top of every page. It may be nil.
 	Note func() string
 }
@@ -61,18 +61,15 @@ func (d Dashboard) feeds(ctx context.Context) (view feedsView, err error) {
 	if err != nil {
 		return view, err
 	}
-	return d.statuses(ctx, feeds...), nil
+	return d.statuses(feeds...), nil
 }
 
-func (d Dashboard) statuses(ctx context.Context, feeds ...store.Feed) feedsView {
+func (d Dashboard) statuses(feeds ...store.Feed) feedsView {
 	view := feedsView{Feeds: []feedStatus{}}
 	var progress map[string]Progress
 	if d.Progress != nil {
-		// Stored results are worth showing at once, even while the pipeline does not answer.
-		ctx, cancel := context.WithTimeout(ctx, 700*time.Millisecond)
-		defer cancel()
 		var err error
-		progress, err = d.Progress(ctx)
+		progress, err = d.Progress()
 		view.Disconnected = err != nil
 	}
 	for _, feed := range feeds {

@@ -83,9 +83,9 @@ func TestStatesSayWhatIsHappening(t *testing.T) {
 	require.Contains(t, get(t, d, "/feeds/plant"), "Alarm: something unfamiliar")
 	require.Contains(t, get(t, d, "/"), "1 open")
 
-	d.Progress = func(context.Context) (map[string]dashboard.Progress, error) { return nil, errors.New("no answer") }
+	d.Progress = func() (map[string]dashboard.Progress, error) { return nil, errors.New("no answer") }
 	require.Contains(t, get(t, d, "/"), "The pipeline does not answer")
-	d.Progress = func(context.Context) (map[string]dashboard.Progress, error) {
+	d.Progress = func() (map[string]dashboard.Progress, error) {
 		return map[string]dashboard.Progress{"plant": {Lag: 1234, Problem: "no worker"}}, nil
 	}
 	require.Contains(t, get(t, d, "/"), "1,234")
@@ -113,12 +113,12 @@ func TestLabelsAreChecked(t *testing.T) {
 		return nil
 	}
 	for body, want := range map[string]int{
-		`{"alarm_row":405,"name":" leak ","fault":true}`: 200,
-		`{"source":1,"name":" "}`:                        400,
-		`{"name":"load"}`:                                400,
-		`{"source":1,"title":"load"}`:                    400,
-		`{"source":9,"name":"load"}`:                     404,
-		`{"alarm_row":410,"name":"load"}`:                404,
+		`{"alarm_row":405,"name":" leak "}`: 200,
+		`{"source":1,"name":" "}`:           400,
+		`{"name":"load"}`:                   400,
+		`{"source":1,"title":"load"}`:       400,
+		`{"source":9,"name":"load"}`:        404,
+		`{"alarm_row":410,"name":"load"}`:   404,
 	} {
 		require.Equal(t, want, post(body), body)
 	}

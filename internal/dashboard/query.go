@@ -35,7 +35,7 @@ func (d Dashboard) query(ctx context.Context, feed string, bins int) (*query, er
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return nil, err
 	}
-	q := &query{ctx: ctx, store: d.Store, view: view, status: d.statuses(ctx, view.Feed), bins: bins}
+	q := &query{ctx: ctx, store: d.Store, view: view, status: d.statuses(view.Feed), bins: bins}
 	q.model = store.NewModelJSON(feed, summary, view.Units)
 	q.setSpan(store.AllRows)
 	return q, nil

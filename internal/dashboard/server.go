@@ -77,7 +77,7 @@ func (d Dashboard) serveView(w http.ResponseWriter, r *http.Request) {
 	p := page{setting: d.setting(r), Feed: r.PathValue("feed")}
 	// Drawing is the costly part, and a page that is left open asks for it every second.
 	if feed, err := d.Store.Feed(r.Context(), p.Feed); err == nil && !isAPI(r) {
-		tag := d.versionTag(r, feed, p.setting)
+		tag := d.versionTag(feed, p.setting)
 		if w.Header().Set("ETag", tag); r.Header.Get("If-None-Match") == tag {
 			w.WriteHeader(http.StatusNotModified)
 			return
@@ -88,9 +88,9 @@ func (d Dashboard) serveView(w http.ResponseWriter, r *http.Request) {
 }
 
 // versionTag changes whenever a feed's pages do.
-func (d Dashboard) versionTag(r *http.Request, feed store.Feed, s setting) string {
+func (d Dashboard) versionTag(feed store.Feed, s setting) string {
 	hash := fnv.New64a()
-	_ = json.NewEncoder(hash).Encode(d.statuses(r.Context(), feed)) // all of it can be encoded
+	_ = json.NewEncoder(hash).Encode(d.statuses(feed)) // all of it can be encoded
 	fmt.Fprint(hash, s.Width, s.Note)
 	return fmt.Sprintf(`"%x"`, hash.Sum64())
 }
@@ -196,5 +196,5 @@ func (d Dashboard) label(r *http.Request, label labelRequest) error {
 	if q.err != nil {
 		return q.err
 	}
-	return d.Label(r.Context(), q.view.Name, online.Label{Source: label.Source, AlarmRow: label.AlarmRow, Name: name, Fault: label.Fault})
+	return d.Label(r.Context(), q.view.Name, online.Label{Source: label.Source, AlarmRow: label.AlarmRow, Name: name, Fault: label.Fault || label.AlarmRow > 0})
 }

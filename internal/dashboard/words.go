@@ -144,8 +144,12 @@ func (c common) Difference(b store.Blame) string {
 
 // Loading writes an effect in its channel's unit, with two standard deviations.
 func (c common) Loading(e effect) string {
-	margin, _ := strconv.ParseFloat(strconv.FormatFloat(2*e.LoadingSD, 'g', 2, 64), 64)
-	return c.withUnit(signed(e.Loading)+" ± "+number(margin), c.model.Channels[e.Channel].Name)
+	text := signed(e.Loading) + " ± " + number(2*e.LoadingSD)
+	// Both end at the margin's second digit.
+	if decimals := 1 - math.Floor(math.Log10(2*e.LoadingSD)); math.Abs(decimals) <= 6 {
+		text = fmt.Sprintf("%+.[1]*[2]f ± %.[1]*[3]f", max(0, int(decimals)), e.Loading, 2*e.LoadingSD)
+	}
+	return c.withUnit(text, c.model.Channels[e.Channel].Name)
 }
 
 func (c common) withUnit(value, channel string) string {

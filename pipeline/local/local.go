@@ -90,10 +90,16 @@ func (p *Pipeline) supervise(ctx context.Context) error {
 // Scored returns how many of a feed's rows have reached the sink.
 func (p *Pipeline) Scored(feed string) int64 { return p.sink.Progress()[feed].Rows }
 
+// Exists reports whether a directory has a pipeline of its own.
+func Exists(dir string) bool {
+	_, err := os.Stat(brokerDir(dir))
+	return err == nil
+}
+
 // Visit calls visit with the bus of a directory that `buffet run` has written: that of the process
 // which is running there, or else one that is started for the call.
 func Visit(ctx context.Context, where store.Options, visit func(context.Context, *pipeline.Bus) error) error {
-	if _, err := os.Stat(brokerDir(where.Dir)); err != nil {
+	if !Exists(where.Dir) {
 		return fmt.Errorf("%s was not written by `buffet run`; for the services' pipeline, give --nats", where.Dir)
 	}
 	// The process that holds the lock may be just starting or stopping.

@@ -105,7 +105,7 @@ async function saveLabel(form) {
     const response = await fetch(`${location.origin}/api/v1/feeds/${feed}/labels`, {
       method: "POST",
       headers: { "Content-Type": "application/json" },
-      body: JSON.stringify({ source: Number(source), alarm_row: Number(alarmRow), name: form.elements.name.value, fault: form.elements.fault.checked }),
+      body: JSON.stringify({ source: Number(source), alarm_row: Number(alarmRow), name: form.elements.name.value, fault: form.elements.fault?.checked }),
     });
     output.value = response.ok ? "Saved." : `Not saved: ${(await response.json()).error}.`;
   } catch {
