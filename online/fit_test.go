@@ -78,15 +78,21 @@ func TestFitFindsPlantedSources(t *testing.T) {
 	}
 }
 
-// At low noise G and X pin each other, and Gibbs steps alone keep the mixture that they start in.
-func TestFitMixesAtLowNoise(t *testing.T) {
-	feed := simulate.Planted(simulate.Recipe{Seed: 2, Rows: 300, Channels: 24, Sources: 6, Alike: true})
+// withLessNoise multiplies the feed's noise by a factor, in place.
+func withLessNoise(feed simulate.Feed, factor float64) simulate.Feed {
 	var clean mat.Dense
 	clean.Mul(asMatrix(feed.Activations), asMatrix(feed.Loadings).T())
 	for d, column := range feed.Columns {
-		floats.Scale(0.03, column)
-		floats.AddScaled(column, 0.97, mat.Col(nil, d, &clean))
+		floats.Scale(factor, column)
+		floats.AddScaled(column, 1-factor, mat.Col(nil, d, &clean))
 	}
+	floats.Scale(factor, feed.NoiseSD)
+	return feed
+}
+
+// At low noise G and X pin each other, and Gibbs steps alone keep the mixture that they start in.
+func TestFitMixesAtLowNoise(t *testing.T) {
+	feed := withLessNoise(simulate.Planted(simulate.Recipe{Seed: 2, Rows: 300, Channels: 24, Sources: 6, Alike: true}), 0.03)
 	result := mustFit(t, online.Config{}, feed, online.FitOptions{})
 	require.Empty(t, result.Report.Warnings)
 	require.Equal(t, []online.CountProbability{{Count: 6, Probability: 1}}, result.Report.Sources)
@@ -104,7 +110,11 @@ func TestFitFindsNothingInNoise(t *testing.T) {
 
 func TestFitErrorBarsCoverTheTruth(t *testing.T) {
 	feed := simulate.Planted(simulate.Recipe{Seed: 5, Rows: 500, Channels: 60, Sources: 6})
-	summary := mustFit(t, online.Config{}, feed, quickFit).Summary
+	require.InDelta(t, 0.9, coverage(feed, mustFit(t, online.Config{}, feed, quickFit).Summary), 0.05)
+}
+
+// coverage is the share of true loadings within their 90% intervals, once each source's scale is fitted.
+func coverage(feed simulate.Feed, summary online.Summary) float64 {
 	_, partners := feed.Match(fitLoadings(summary))
 	var covered float64
 	for k, truth := range feed.Loadings {
@@ -120,7 +130,7 @@ func TestFitErrorBarsCoverTheTruth(t *testing.T) {
 			}
 		}
 	}
-	require.InDelta(t, 0.9, covered/(6*60), 0.05)
+	return covered / float64(len(feed.Loadings)*len(feed.Names))
 }
 
 // X times the loadings must give back the readings, under both kinds of alignment, in any units.

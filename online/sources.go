@@ -78,9 +78,11 @@ func (s *Stream) establish(k int, results *Results) {
 // protect keeps a source from being forgotten, and a named one from being changed.
 func (s *Stream) protect(k int) {
 	who, feature := s.state.Features[k], &s.state.Chain.Features[k]
+	// An anchor keeps evidence that there was, and makes up none.
+	anchor := min(anchorRows, max(feature.Anchor, feature.On))
 	feature.Held, feature.Anchor = who.Name != "", 0
 	if who.ID > 0 && (!s.state.Config.Plain || feature.Held) {
-		feature.Anchor = anchorRows
+		feature.Anchor = anchor
 	}
 }
 

@@ -20,6 +20,8 @@ type Batch struct {
 	Unseen kernel.Matrix
 	On     []float32 // Σ z, by feature
 	Energy []float32 // Σ x², or Σ |x| for Laplace sources
+	// Signs is Σ x̃ᵀsign(x̃), for Laplace sources that are always on.
+	Signs kernel.Matrix
 
 	gapRows         [][]int32
 	spare           []float32
@@ -29,11 +31,12 @@ type Batch struct {
 func (b *Batch) reset(terms, channels int) {
 	b.Rows = 0
 	b.Gram.Reshape(terms, terms)
+	b.Signs.Reshape(terms, terms)
 	b.Cross.Reshape(terms, channels)
 	b.Unseen.Reshape(0, 0)
 	b.Squares, b.On, b.Energy = sized(b.Squares, kernel.Pad(channels)), sized(b.On, kernel.Pad(terms)), sized(b.Energy, kernel.Pad(terms))
 	b.Gaps, b.Wild = slices.Grow(b.Gaps[:0], channels)[:channels], slices.Grow(b.Wild[:0], channels)[:channels]
-	for _, sums := range [...][]float32{b.Gram.Data, b.Cross.Data, b.Squares, b.On, b.Energy} {
+	for _, sums := range [...][]float32{b.Gram.Data, b.Signs.Data, b.Cross.Data, b.Squares, b.On, b.Energy} {
 		clear(sums)
 	}
 	clear(b.Gaps)
@@ -56,6 +59,9 @@ func (b *Batch) add(spec model.Spec, l *Local, residuals kernel.Matrix) {
 	} else {
 		kernel.AddProducts(kernel.Repeat(b.Energy), l.X, l.X)
 	}
+	if spec.Slab == model.Laplace && spec.Switching == model.AlwaysOn {
+		kernel.TransMulAdd(b.Signs, l.X, b.signsOf(l.X))
+	}
 	terms := l.X
 	if spec.Noise == model.PerRow {
 		terms, residuals = weigh(&b.terms, terms, l.weights), weigh(&b.weighted, residuals, l.weights)
@@ -68,6 +74,17 @@ func (b *Batch) add(spec model.Spec, l *Local, residuals kernel.Matrix) {
 	if len(l.Gaps) > 0 {
 		b.addGaps(terms, l.Gaps)
 	}
+}
+
+// signsOf magnifies x until all but a negligible share is clipped to ±1.
+func (b *Batch) signsOf(x kernel.Matrix) kernel.Matrix {
+	b.terms.Reshape(x.Rows, x.Cols)
+	b.spare = sized(b.spare, x.Stride)
+	kernel.Fill(b.spare, 1e12)
+	kernel.Multiply(b.terms, x, kernel.Repeat(b.spare))
+	kernel.Fill(b.spare, 1)
+	kernel.Clip(b.terms, kernel.Repeat(b.spare))
+	return b.terms
 }
 
 // weigh multiplies each row by the square root of its weight.

@@ -9,7 +9,7 @@ import (
 	"github.com/buffet-io/buffet/online/internal/model"
 )
 
-// Variances returns the conditional variance of each element of G.
+// Variances returns the posterior variance of each element of G.
 func (c *Chain) Variances() kernel.Matrix {
 	terms := c.K() + 1
 	out, column := kernel.NewMatrix(terms, c.D()), kernel.NewMatrix(terms, kernel.Lanes)
@@ -24,6 +24,7 @@ func (c *Chain) Variances() kernel.Matrix {
 			}
 		}
 	})
+	c.addBasisVariances(out)
 	return out
 }
 

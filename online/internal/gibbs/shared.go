@@ -27,6 +27,7 @@ func (c *Chain) Redraw(halfLife float64, rng *rand.Rand) {
 	}
 	keep := math.Exp2(-float64(c.Batch.Rows) / halfLife)
 	c.merge()
+	c.straighten()
 	c.Batch.reset(c.K()+1, c.D())
 	c.anchor()
 	c.drawLoadings(rng)

@@ -39,6 +39,7 @@ func Review(c *gibbs.Chain, rows kernel.Matrix, rng *rand.Rand) (*gibbs.Chain, b
 	if r.rebase() {
 		r.dropWeak()
 	}
+	r.temper()
 	for round := 0; round < 6 && r.addLone(); round++ {
 		r.dropWeak()
 	}
