@@ -106,7 +106,7 @@ func (s *Stream) probe() {
 	}
 	plan.ProbeWait = min(max(tickRows/2, 2*plan.ProbeWait), longestProbeWait)
 	plan.NextProbe, plan.ProbedMisfit = st.Rows+plan.ProbeWait, misfit
-	if grown := structure.Probe(st.Chain, recent, s.random(st.Rows, forProbe)); grown != nil {
+	if grown := structure.Probe(st.Chain, recent, st.SlowVotes > 0, s.random(st.Rows, forProbe)); grown != nil {
 		st.Chain, st.Features = grown, append(st.Features, identity{BornRow: st.Rows + tickRows})
 		s.orient(len(st.Features)-1, nil)
 		s.hasten()
@@ -130,8 +130,15 @@ func (s *Stream) review(results *Results) {
 	st, plan := &s.state, &s.state.Schedule
 	plan.ReviewGap = max(WarmUpRows, min(2*plan.ReviewGap, int64(min(max(16*st.Config.HalfLife, 2*largestBatch), longestReviewGap))))
 	if rng := s.random(st.Rows, forReview); st.Store.Rows.Rows >= tickRows/2 && st.Chain.D() > 0 {
-		reviewed, changed := structure.Review(st.Chain, st.Store.Rows, rng)
-		if recent := s.learnedRecently(); recent.Rows >= tickRows/2 && !st.Config.Plain {
+		recent := s.learnedRecently()
+		timed := recent.Rows >= tickRows/2 && !st.Config.Plain
+		if timed && structure.Slow(recent) {
+			st.SlowVotes = min(st.SlowVotes+2, 8) // a quiet spell hides memory, so a sighting counts double
+		} else if timed {
+			st.SlowVotes = max(st.SlowVotes-1, -4)
+		}
+		reviewed, changed := structure.Review(st.Chain, st.Store.Rows, st.SlowVotes > 0, rng)
+		if timed {
 			for d, memory := range structure.Memory(reviewed, recent, rng) {
 				st.Memory[d] += (memory - st.Memory[d]) / float32(min(plan.ReviewGap/WarmUpRows, 2))
 			}

@@ -26,7 +26,7 @@ const (
 
 // identity is who a feature is to the user.
 type identity struct {
-	ID       int // 0 until it is established
+	ID       int   // 0 until it is established
 	BornRow  int64 // until it is established, the earliest row at which it may be
 	Name     string
 	Fault    bool

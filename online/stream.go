@@ -35,9 +35,10 @@ type state struct {
 	LastID   int
 	Schedule schedule
 
-	Recent kernel.Matrix // the latest rows, each at its number modulo recentRows
-	Store  structure.Store
-	Memory []float32 // by slot: the rows that are worth one independent row
+	Recent    kernel.Matrix // the latest rows, each at its number modulo recentRows
+	Store     structure.Store
+	SlowVotes int       // positive if reviews have mostly seen consecutive rows resemble one another
+	Memory    []float32 // by slot: the rows that are worth one independent row
 
 	Monitor *watch.Monitor
 	Filler  *fill.Filler

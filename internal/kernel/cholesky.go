@@ -34,8 +34,8 @@ func (m *Matrix) inLane(row, lane int) float32 {
 }
 
 // Factor sets l to the lower Cholesky factor of a + diag(ridge), with its diagonal
-// inverted, at a cost of K³/6. a is symmetric and may be shared. A pivot that rounding
-// has left too small is raised, so with a positive ridge it cannot fail.
+// inverted, at a cost of K³/6. a is symmetric and may be shared. Its diagonal is raised
+// by a part in 10,000, which outweighs float32's rounding: with a positive ridge it cannot fail.
 func Factor(l, a, ridge Matrix) {
 	size := ridge.Rows
 	must(l.holds(size, l.Cols) && a.holds(size, l.Cols) && ridge.covers(size, l.Cols))
@@ -54,8 +54,8 @@ func factorPlain(l, a, ridge Matrix) {
 		}
 		for j := range size {
 			added := ridge.Data[j*ridge.Stride+lane]
-			diagonal := a.inLane(j*size+j, lane) + added
-			*at(j, j) = 1 / Sqrt(Max(reduce(diagonal, j, j), Max(diagonal*1e-6, added)))
+			diagonal := FMA(a.inLane(j*size+j, lane), 1+1e-4, added)
+			*at(j, j) = 1 / Sqrt(Max(reduce(diagonal, j, j), Max(diagonal*1e-4, added)))
 			for i := j + 1; i < size; i++ {
 				*at(i, j) = reduce(a.inLane(j*size+i, lane), i, j) * *at(j, j)
 			}

@@ -36,34 +36,35 @@ l2:
 	JGE  l5
 
 l4:
-	MOVQ    CX, BX
-	IMULQ   (SP), BX
-	MOVQ    l_Data_base+24(FP), SI
-	ADDQ    SI, BX
-	ADDQ    DX, BX
-	MOVQ    CX, SI
-	IMULQ   ridge_Rows+96(FP), SI
-	ADDQ    CX, SI
-	IMULQ   8(SP), SI
-	MOVQ    DX, DI
-	ANDQ    24(SP), DI
-	MOVQ    a_Data_base+72(FP), R8
-	ADDQ    R8, DI
-	ADDQ    DI, SI
-	MOVQ    ridge_Stride+112(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    CX, R8
-	IMULQ   DI, R8
-	MOVQ    ridge_Data_base+120(FP), DI
-	ADDQ    DI, R8
-	VMOVUPS (SI), Y0
-	VADDPS  (R8)(DX*1), Y0, Y0
-	VMOVUPS Y0, Y1
-	MOVQ    BX, DI
-	MOVQ    BX, R9
-	MOVQ    CX, R10
-	CMPQ    R10, $0x00000001
-	JL      l7
+	MOVQ        CX, BX
+	IMULQ       (SP), BX
+	MOVQ        l_Data_base+24(FP), SI
+	ADDQ        SI, BX
+	ADDQ        DX, BX
+	MOVQ        CX, SI
+	IMULQ       ridge_Rows+96(FP), SI
+	ADDQ        CX, SI
+	IMULQ       8(SP), SI
+	MOVQ        DX, DI
+	ANDQ        24(SP), DI
+	MOVQ        a_Data_base+72(FP), R8
+	ADDQ        R8, DI
+	ADDQ        DI, SI
+	MOVQ        ridge_Stride+112(FP), DI
+	SHLQ        $0x02, DI
+	MOVQ        CX, R8
+	IMULQ       DI, R8
+	MOVQ        ridge_Data_base+120(FP), DI
+	ADDQ        DI, R8
+	VMOVUPS     (R8)(DX*1), Y0
+	VMOVUPS     (SI), Y1
+	VFMADD231PS x3f800347<>+0(SB), Y1, Y0
+	VMOVUPS     Y0, Y1
+	MOVQ        BX, DI
+	MOVQ        BX, R9
+	MOVQ        CX, R10
+	CMPQ        R10, $0x00000001
+	JL          l7
 
 l6:
 	VMOVUPS      (DI), Y2
@@ -75,7 +76,7 @@ l6:
 	JGE          l6
 
 l7:
-	VMULPS  x358637bd<>+0(SB), Y0, Y0
+	VMULPS  x38d1b717<>+0(SB), Y0, Y0
 	VMAXPS  (R8)(DX*1), Y0, Y0
 	VMAXPS  Y0, Y1, Y0
 	VSQRTPS Y0, Y0
@@ -129,15 +130,25 @@ l3:
 	VZEROUPPER
 	RET
 
-DATA x358637bd<>+0(SB)/8, $0x358637bd358637bd
-DATA x358637bd<>+8(SB)/8, $0x358637bd358637bd
-DATA x358637bd<>+16(SB)/8, $0x358637bd358637bd
-DATA x358637bd<>+24(SB)/8, $0x358637bd358637bd
-DATA x358637bd<>+32(SB)/8, $0x358637bd358637bd
-DATA x358637bd<>+40(SB)/8, $0x358637bd358637bd
-DATA x358637bd<>+48(SB)/8, $0x358637bd358637bd
-DATA x358637bd<>+56(SB)/8, $0x358637bd358637bd
-GLOBL x358637bd<>(SB), RODATA|NOPTR, $64
+DATA x3f800347<>+0(SB)/8, $0x3f8003473f800347
+DATA x3f800347<>+8(SB)/8, $0x3f8003473f800347
+DATA x3f800347<>+16(SB)/8, $0x3f8003473f800347
+DATA x3f800347<>+24(SB)/8, $0x3f8003473f800347
+DATA x3f800347<>+32(SB)/8, $0x3f8003473f800347
+DATA x3f800347<>+40(SB)/8, $0x3f8003473f800347
+DATA x3f800347<>+48(SB)/8, $0x3f8003473f800347
+DATA x3f800347<>+56(SB)/8, $0x3f8003473f800347
+GLOBL x3f800347<>(SB), RODATA|NOPTR, $64
+
+DATA x38d1b717<>+0(SB)/8, $0x38d1b71738d1b717
+DATA x38d1b717<>+8(SB)/8, $0x38d1b71738d1b717
+DATA x38d1b717<>+16(SB)/8, $0x38d1b71738d1b717
+DATA x38d1b717<>+24(SB)/8, $0x38d1b71738d1b717
+DATA x38d1b717<>+32(SB)/8, $0x38d1b71738d1b717
+DATA x38d1b717<>+40(SB)/8, $0x38d1b71738d1b717
+DATA x38d1b717<>+48(SB)/8, $0x38d1b71738d1b717
+DATA x38d1b717<>+56(SB)/8, $0x38d1b71738d1b717
+GLOBL x38d1b717<>(SB), RODATA|NOPTR, $64
 
 DATA x3f800000<>+0(SB)/8, $0x3f8000003f800000
 DATA x3f800000<>+8(SB)/8, $0x3f8000003f800000
@@ -183,34 +194,35 @@ l2:
 	JGE  l5
 
 l4:
-	MOVQ    CX, BX
-	IMULQ   (SP), BX
-	MOVQ    l_Data_base+24(FP), SI
-	ADDQ    SI, BX
-	ADDQ    DX, BX
-	MOVQ    CX, SI
-	IMULQ   ridge_Rows+96(FP), SI
-	ADDQ    CX, SI
-	IMULQ   8(SP), SI
-	MOVQ    DX, DI
-	ANDQ    24(SP), DI
-	MOVQ    a_Data_base+72(FP), R8
-	ADDQ    R8, DI
-	ADDQ    DI, SI
-	MOVQ    ridge_Stride+112(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    CX, R8
-	IMULQ   DI, R8
-	MOVQ    ridge_Data_base+120(FP), DI
-	ADDQ    DI, R8
-	VMOVUPS (SI), Z0
-	VADDPS  (R8)(DX*1), Z0, Z0
-	VMOVUPS Z0, Z1
-	MOVQ    BX, DI
-	MOVQ    BX, R9
-	MOVQ    CX, R10
-	CMPQ    R10, $0x00000001
-	JL      l7
+	MOVQ        CX, BX
+	IMULQ       (SP), BX
+	MOVQ        l_Data_base+24(FP), SI
+	ADDQ        SI, BX
+	ADDQ        DX, BX
+	MOVQ        CX, SI
+	IMULQ       ridge_Rows+96(FP), SI
+	ADDQ        CX, SI
+	IMULQ       8(SP), SI
+	MOVQ        DX, DI
+	ANDQ        24(SP), DI
+	MOVQ        a_Data_base+72(FP), R8
+	ADDQ        R8, DI
+	ADDQ        DI, SI
+	MOVQ        ridge_Stride+112(FP), DI
+	SHLQ        $0x02, DI
+	MOVQ        CX, R8
+	IMULQ       DI, R8
+	MOVQ        ridge_Data_base+120(FP), DI
+	ADDQ        DI, R8
+	VMOVUPS     (R8)(DX*1), Z0
+	VMOVUPS     (SI), Z1
+	VFMADD231PS x3f800347<>+0(SB), Z1, Z0
+	VMOVUPS     Z0, Z1
+	MOVQ        BX, DI
+	MOVQ        BX, R9
+	MOVQ        CX, R10
+	CMPQ        R10, $0x00000001
+	JL          l7
 
 l6:
 	VMOVUPS      (DI), Z2
@@ -222,7 +234,7 @@ l6:
 	JGE          l6
 
 l7:
-	VMULPS  x358637bd<>+0(SB), Z0, Z0
+	VMULPS  x38d1b717<>+0(SB), Z0, Z0
 	VMAXPS  (R8)(DX*1), Z0, Z0
 	VMAXPS  Z0, Z1, Z0
 	VSQRTPS Z0, Z0

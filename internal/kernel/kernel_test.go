@@ -130,7 +130,7 @@ func TestEachLaneSolvesItsOwnSystem(t *testing.T) {
 		for lane := range lanes {
 			system := dense(gram)
 			for i := range k {
-				system.Set(i, i, system.At(i, i)+float64(ridge.Row(i)[lane]))
+				system.Set(i, i, system.At(i, i)*(1+1e-4)+float64(ridge.Row(i)[lane]))
 			}
 			var back mat.VecDense
 			back.MulVec(system, dense(x).ColView(lane))

@@ -36,10 +36,10 @@ func factor(u *unit) {
 			ridge := u.times(j, u.stride("ridge"))
 			u.ADDQ(u.data("ridge"), ridge)
 
-			diagonal := u.add(at(a), indexed(ridge, offset))
+			diagonal := u.fma(at(a), u.constant(1+1e-4), indexed(ridge, offset))
 			pivot, p := u.load(diagonal), u.copyOf(pivotRow)
 			subtractDot(u, pivot, j, p, stride, u.copyOf(pivotRow), stride)
-			least := u.max(u.mul(diagonal, u.constant(1e-6)), indexed(ridge, offset))
+			least := u.max(u.mul(diagonal, u.constant(1e-4)), indexed(ridge, offset))
 			inverse := u.div(u.constant(1), u.sqrt(u.max(pivot, least)))
 			u.store(at(p), inverse)
 

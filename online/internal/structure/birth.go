@@ -39,10 +39,14 @@ func (r *review) addShared() bool {
 		if !fixed && c.Absorbed(loading) > 0.7 {
 			continue
 		}
+		effect := 0.0
 		for d := range loading {
 			loading[d] *= sd[d] * float32(math.Sqrt(math.Max(energies[i]-1, 0.1)))
+			effect += float64(loading[d]*loading[d]) / c.Channels[d].Spread
 		}
-		loadings = append(loadings, loading)
+		if fixed || effect >= r.leastEffect() {
+			loadings = append(loadings, loading)
+		}
 	}
 	if len(loadings) == 0 {
 		return false
@@ -78,17 +82,17 @@ func (r *review) correlated() (rows kernel.Matrix, sd []float32) {
 // significant counts the leading directions whose energy noise cannot explain. The
 // slowness of the noise is measured on what they leave, so it overwrites rows.
 func (r *review) significant(rows, directions kernel.Matrix, energies []float64) int {
-	const margin, slow = 1.6, 0.15
-	n, count, rho := float64(rows.Rows), 0, persistence(rows)
+	const margin = 1.6
+	n, count, slow := float64(rows.Rows), 0, slowness(r.chain, rows)
 	for i, energy := range energies {
 		if energy < 1+margin*(noiseEdge(rows.Cols, n)-1) {
 			break
 		}
-		if along(directions.Row(i), rho) > slow {
+		if along(directions.Row(i), slow) > 1.2 {
 			deflate(rows, directions.Slice(i, i+1))
-			rho = persistence(rows)
+			slow = slowness(r.chain, rows)
 		}
-		if energy > 1+margin*(noiseEdge(rows.Cols, n/r.redundancy(directions.Row(i), rho))-1) {
+		if energy > 1+margin*(noiseEdge(rows.Cols, n/along(directions.Row(i), slow))-1) {
 			count = i + 1
 		}
 	}

@@ -36,30 +36,38 @@ func (r *review) dropWeak() {
 
 func without(c *gibbs.Chain, k int) *gibbs.Chain { return c.Select(slices.Delete(c.Indices(), k, k+1)) }
 
-// weakest finds the direction in which the free features together move the channels
-// least. It returns the feature that is best spared, and whether noise could do as much.
+// weakest returns the free feature that is best spared, and whether noise could do as much
+// as it adds, or it adds too little to matter.
 func (r *review) weakest() (feature int, weak bool) {
 	c, free := r.chain, r.free()
-	loadings, x := pick(c.Whitened(), free), pickColumns(r.x, free)
-	moments := dense(gram(x))
+	loadings, moments := pick(c.Whitened(), free), dense(gram(pickColumns(r.x, free)))
 	moments.Apply(func(i, j int, m float64) float64 { return m / (c.Typical(free[i]) * c.Typical(free[j])) }, moments)
+	i, energy := leastDirection(loadings, moments)
+	effective := float64(r.values.Rows) / along(loadings.Row(i), slowness(c, r.whitened(c, c.NoiseSD(), 5)))
+	if weak = energy < 1.2*(noiseEdge(c.D(), effective)-1); weak || !r.slow {
+		return free[i], weak
+	}
+	on := func(i int) float64 { return math.Sqrt(c.Features[free[i]].Weight) }
+	moments.Apply(func(i, j int, m float64) float64 { return m / (on(i) * on(j)) }, moments)
+	i, energy = leastDirection(relative(c, loadings), moments)
+	return free[i], energy < 0.6*r.leastEffect()
+}
+
+// leastDirection finds the direction in which features with these loadings and second moments
+// move the channels least. It returns the feature with the greatest part in it, and its energy.
+func leastDirection(loadings kernel.Matrix, moments *mat.Dense) (feature int, energy float64) {
 	values, vectors := eigen(moments)
 	vectors.Apply(func(_, j int, v float64) float64 { return v * math.Sqrt(math.Max(values[j], 0)) }, vectors)
 	effects := times(narrow(vectors.T()), loadings) // of uncorrelated causes, each of unit variance
 	energies, causes := eigen(dense(times(effects, effects.Transposed())))
-	last := len(free) - 1
-
 	var parts mat.VecDense
-	parts.MulVec(vectors, causes.ColView(last))
-	shares := make([]float64, len(free))
-	for i, k := range free {
+	parts.MulVec(vectors, causes.ColView(loadings.Rows-1))
+	shares := make([]float64, loadings.Rows)
+	for i := range shares {
 		// A feature that is all but off has no part in anything, and goes first.
-		shares[i] = (math.Abs(parts.AtVec(i)) + 1e-9) / (math.Sqrt(moments.At(i, i)) + 1e-9) / (1 + 1e-3*c.Features[k].Anchor)
+		shares[i] = (math.Abs(parts.AtVec(i)) + 1e-9) / (math.Sqrt(moments.At(i, i)) + 1e-9)
 	}
-	i := floats.MaxIdx(shares)
-	n := float64(r.values.Rows)
-	effective := n / r.redundancy(loadings.Row(i), persistence(r.whitened(c, c.NoiseSD(), 5)))
-	return free[i], energies[last] < 1.2*(noiseEdge(c.D(), effective)-1)
+	return floats.MaxIdx(shares), energies[loadings.Rows-1]
 }
 
 // suspects lists the features that a sparse feed is likeliest to do without: the one that

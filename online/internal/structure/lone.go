@@ -19,11 +19,7 @@ func (r *review) sparse() bool {
 	for _, f := range c.Features {
 		active += f.Weight
 	}
-	if c.Spec.Switching == model.AlwaysOn || c.K() == 0 || active > 5 || active > 0.6*float64(c.K()) {
-		return false
-	}
-	slow := func(rho float32) bool { return rho > 0.5 }
-	return !slices.ContainsFunc(persistence(r.x)[:c.K()], slow) && !slices.ContainsFunc(persistence(r.whitened(c, c.NoiseSD(), 5)), slow)
+	return c.Spec.Switching != model.AlwaysOn && !r.slow && c.K() > 0 && active <= math.Min(5, 0.6*float64(c.K()))
 }
 
 // addLone looks for directions that explain, alone, rows which now take several

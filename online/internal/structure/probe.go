@@ -11,19 +11,19 @@ import (
 
 // Probe looks in the latest consecutive rows for a source that has just started. It
 // returns a copy of the chain with that feature last and an empty batch, or nil.
-func Probe(c *gibbs.Chain, recent kernel.Matrix, rng *rand.Rand) *gibbs.Chain {
+func Probe(c *gibbs.Chain, recent kernel.Matrix, slow bool, rng *rand.Rand) *gibbs.Chain {
 	if c.Spec.Switching == model.AlwaysOn || c.K() >= min(c.Spec.Sources, c.D()-1) {
 		return nil
 	}
-	r := &review{sample: borrow(recent, rng), chain: c.Grown(0)}
+	r := &review{sample: borrow(recent, rng), chain: c.Grown(0), slow: slow}
 	defer samples.Put(r.sample)
 	r.pass(r.chain)
-	direction, slowness := r.novelDirection()
+	direction, redundant := r.novelDirection()
 	if direction == nil {
 		return nil
 	}
 	loading, weight := r.novelLoading(direction)
-	if loading == nil {
+	if loading == nil || r.slight(loading) {
 		return nil
 	}
 	feature := gibbs.Feature{Lambda: 1, Weight: weight}
@@ -36,13 +36,20 @@ func Probe(c *gibbs.Chain, recent kernel.Matrix, rng *rand.Rand) *gibbs.Chain {
 		grown.Redraw(math.Inf(1), rng)
 		loading, feature = grown.Mean.Row(c.K()), grown.Features[c.K()]
 	}
-	if feature.On < fewestActivations || novelty(grown, c.K(), c.Indices()) < math.Min(12+4*slowness, 64) {
+	if feature.On < fewestActivations || novelty(grown.Whitened(), c.K(), c.Indices()) < math.Min(12+4*redundant, 64) {
 		return nil
 	}
 	return grown
 }
 
 const fewestActivations = 8
+
+// slight says whether a new loading adds too little to the present ones to matter.
+func (r *review) slight(loading []float32) bool {
+	c := r.chain.Grown(1)
+	c.Place(r.chain.K(), loading)
+	return novelty(relative(c, c.Whitened()), r.chain.K(), r.chain.Indices()) < 2*r.leastEffect()
+}
 
 // novelDirection returns a whitened direction, shared by several channels, in which
 // the residuals are far larger than noise, or nil; and how slow the noise is there.
@@ -57,11 +64,11 @@ func (r *review) novelDirection() ([]float32, float64) {
 			break
 		}
 		deflate(rows, directions.Slice(i, i+1))
-		slowness := r.redundancy(direction, persistence(rows))
+		redundant := along(direction, slowness(c, rows))
 		// Healthy slow channels wander by a few deviations, beyond what so few rows can show.
-		least := math.Max(1+margin*(noiseEdge(c.D(), n/slowness)-1), math.Min(plainly, slowness*slowness))
+		least := math.Max(1+margin*(noiseEdge(c.D(), n/redundant)-1), math.Min(plainly, redundant*redundant))
 		if energy > least && !oneChannel(c, direction) {
-			return direction, slowness
+			return direction, redundant
 		}
 	}
 	return nil, 0

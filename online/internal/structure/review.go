@@ -13,6 +13,7 @@ import (
 type review struct {
 	*sample
 	chain   *gibbs.Chain
+	slow    bool // see [Slow]
 	changed bool
 
 	scored   *gibbs.Chain // the chain whose score is standing
@@ -22,8 +23,8 @@ type review struct {
 // Review refits a copy of the chain to the rows, and tries every structure move on it.
 // The copy's statistics are those of the rows. It also says whether a move was made.
 // Held features stay as they are, and so does any that the rows hardly show.
-func Review(c *gibbs.Chain, rows kernel.Matrix, rng *rand.Rand) (*gibbs.Chain, bool) {
-	r := &review{sample: borrow(rows, rng), chain: c.Grown(0)}
+func Review(c *gibbs.Chain, rows kernel.Matrix, slow bool, rng *rand.Rand) (*gibbs.Chain, bool) {
+	r := &review{sample: borrow(rows, rng), chain: c.Grown(0), slow: slow}
 	defer samples.Put(r.sample)
 	r.holdAbsent()
 	if r.refit(r.chain, 1); c.Rows == 0 {
@@ -61,15 +62,14 @@ func (r *review) holdAbsent() {
 		}
 	}
 	for _, k := range absent {
-		if novelty(c, k, kept) > plainly {
+		if novelty(c.Whitened(), k, kept) > plainly {
 			c.Features[k].Held, kept = true, append(kept, k)
 		}
 	}
 }
 
-// novelty is the energy of a feature's typical effect that lies outside the span of others, in units of the noise.
-func novelty(c *gibbs.Chain, k int, others []int) float64 {
-	loadings := c.Whitened()
+// novelty is the energy of loading k that lies outside the span of the others.
+func novelty(loadings kernel.Matrix, k int, others []int) float64 {
 	basis := pick(loadings, append(slices.Clone(others), k))
 	orthonormalise(basis)
 	outside := kernel.Dot(basis.Row(len(others)), loadings.Row(k))
@@ -87,30 +87,22 @@ func (r *review) free() []int {
 	return free
 }
 
-// redundancy is how many of the sample's rows are worth one independent row, along a whitened loading.
-func (r *review) redundancy(direction, persistence []float32) float64 {
-	if r.chain.Spec.Plain {
-		return 1
+// leastEffect is the energy, in channel variances, that a source must have while it is on,
+// beyond what the others can do. The slow noise of real sensors is never quite independent,
+// so that with enough rows every direction would pass a test of significance.
+func (r *review) leastEffect() float64 {
+	if !r.slow {
+		return 0
 	}
-	// Drawing x leaves fresh noise in the share of each residual that the features take up.
-	rho := math.Min(1, along(direction, persistence)/(1-along(direction, r.chain.Leverage())))
-	return redundancy(rho, rho)
+	return 0.15 + 0.004*float64(r.chain.D())
 }
 
-// Memory returns, for each channel, how many consecutive rows tell as much about its
-// loadings as one independent row would.
-func Memory(c *gibbs.Chain, consecutive kernel.Matrix, rng *rand.Rand) []float32 {
-	s := borrow(consecutive, rng)
-	defer samples.Put(s)
-	c = c.Grown(0)
-	s.pass(c)
-	sources := 0.0
-	for _, rho := range persistence(s.x)[:c.K()] {
-		sources += float64(rho) / float64(c.K())
+// relative turns whitened loadings into shares of each channel's standard deviation.
+func relative(c *gibbs.Chain, whitened kernel.Matrix) kernel.Matrix {
+	out, shares := whitened.Clone(), make([]float32, kernel.Pad(c.D()))
+	for d, channel := range c.Channels {
+		shares[d] = float32(math.Sqrt(channel.Psi / channel.Spread))
 	}
-	memory := persistence(s.whitened(c, c.NoiseSD(), 4))
-	for d, rho := range memory {
-		memory[d] = float32(redundancy(float64(rho), sources))
-	}
-	return memory
+	kernel.Multiply(out, out, kernel.Repeat(shares))
+	return out
 }

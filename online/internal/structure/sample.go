@@ -104,29 +104,6 @@ func rowEnergies(m kernel.Matrix) []float32 {
 	return energies
 }
 
-// persistence returns each column's correlation with its previous row, or 0 if that is negative.
-func persistence(m kernel.Matrix) []float32 {
-	lagged := make([]float32, kernel.Pad(m.Cols))
-	kernel.AddProducts(kernel.Repeat(lagged), m.Slice(1, m.Rows), m.Slice(0, m.Rows-1))
-	for j, square := range meanSquares(m) {
-		lagged[j] = max(0, lagged[j]/(square*float32(m.Rows)+1e-20))
-	}
-	return lagged[:m.Cols]
-}
-
-// redundancy is how many rows are worth one independent row, for the covariance of two
-// series with these correlations from row to row.
-func redundancy(a, b float64) float64 { return (1 + a*b) / (1 - math.Min(a*b, 0.995)) }
-
-// along averages the channels' values, weighted by a direction's squares.
-func along(direction, values []float32) float64 {
-	var sum, total float32
-	for d, v := range direction {
-		sum, total = sum+v*v*values[d], total+v*v
-	}
-	return float64(sum / (total + 1e-20))
-}
-
 // Cosine returns the cosine between two loadings, or 0 if one is zero.
 func Cosine(a, b []float32) float64 {
 	return float64(kernel.Dot(a, b)) / (math.Sqrt(float64(kernel.Dot(a, a))*float64(kernel.Dot(b, b))) + 1e-30)
