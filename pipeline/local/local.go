@@ -119,7 +119,14 @@ func Visit(ctx context.Context, where store.Options, visit func(context.Context,
 		}
 		p, err := open(ctx, where, 200*time.Millisecond, zerolog.Nop())
 		if err == nil {
-			return errors.Join(p.Run(ctx, func(ctx context.Context) error { return visit(ctx, p.Bus) }), p.Close())
+			defer p.Close()
+			return p.Run(ctx, func(ctx context.Context) error {
+				// A run that was killed has left work to finish.
+				if err := p.sink.Drain(ctx); err != nil {
+					return err
+				}
+				return visit(ctx, p.Bus)
+			})
 		} else if !errors.Is(err, ErrInUse) {
 			return err
 		} else if try == 10 {
