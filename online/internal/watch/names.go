@@ -157,6 +157,10 @@ func (m *Monitor) recognise(r *run, v *verdict) bool {
 	}
 	now, best := e.Trace.look(), float32(alike)
 	for _, named := range m.Past.Names {
+		// The end of the opposite fault looks the same, but leaves the readings healthy.
+		if s := named.Alarm.Signature; s != nil && s.amount(r, v.i) < 0.25 {
+			continue
+		}
 		if likeness := now.likeness(named.Alarm.Look); likeness >= best {
 			best, e.Name, e.Fault = likeness, named.Name, named.Fault
 		}
@@ -193,7 +197,10 @@ func (m *Monitor) Name(row int64, name string, fault bool) (start int64, err err
 	if len(names) >= mostNames {
 		return 0, ErrTooManyNames
 	}
-	alarm.Signature = alarm.Signature.clone()
+	if alarm.Signature != nil { // it is about to gain a state of its own
+		own := *alarm.Signature
+		alarm.Signature = &own
+	}
 	if a.Names = names; name != "" {
 		a.Names = append(a.Names, namedAlarm{alarm, name, fault})
 	}

@@ -46,7 +46,7 @@ func (m *Monitor) judge(r *run, out *Output) {
 		scores[i], tops[i] = larger(larger(cell.Share()*cell.Share(), burst[i]), kernel.Sqrt(unrest[i])), cell.Channel()
 		alarms[i] = larger(larger(cell.Share(), burst[i]), unrest[i]*doubtful) >= doubtful // for now: worth examining
 	}
-	m.Past.findKnown(r)
+	m.findKnown(r)
 	busy := len(r.faults)+len(r.known)+len(r.changes)+len(r.surges) > 0
 	for i := 0; i < n; i++ {
 		if !busy && m.Episode.OddRows == 0 {
