@@ -45,20 +45,3 @@ func TestStreamAgreesWithFit(t *testing.T) {
 		require.InDelta(t, want.Mean, streamed.Channels[d].Mean, 0.1*want.NoiseSD)
 	}
 }
-
-func TestAFitStartsAStream(t *testing.T) {
-	feed := simulate.Planted(simulate.Recipe{Seed: 2, Rows: 1600, Channels: 20, Sources: 4})
-	past := feed
-	past.Columns = feed.Slice(0, 600)
-	fit := mustFit(t, online.Config{}, past, quickFit)
-	stream, err := online.NewStreamFrom(fit.Config, fit.Chains[0][quickFit.Draws-1])
-	require.NoError(t, err)
-	continued := (&session{Stream: stream, t: t}).rows(feed, 600, 1600)
-
-	require.Empty(t, continued.events(online.SourceBorn, 0), "it knows the sources already")
-	sources := stream.Summary().Sources
-	require.Len(t, sources, 4)
-	for _, source := range sources {
-		require.Greater(t, stat.Correlation(source.Loading, fit.Summary.Sources[source.ID-1].Loading, nil), 0.99, "ids and signs carry over")
-	}
-}

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/buffet-io/buffet/online/internal/gibbs"
 )
 
@@ -20,6 +22,10 @@ func NewStreamFrom(config Config, draw Draw) (*Stream, error) {
 		return nil, fmt.Errorf("%w: the starting draw %s", ErrConfig, problem)
 	}
 	st := &s.state
+	differs := func(from float64) func(float64) bool { return func(x float64) bool { return x != from } }
+	if st.Config.Plain && (slices.ContainsFunc(slices.Concat(draw.Centre, draw.Mean), differs(0)) || slices.ContainsFunc(draw.Scale, differs(1))) {
+		return nil, fmt.Errorf("%w: the model is plain, but the starting draw has standardised channels or means", ErrConfig)
+	}
 	for d, name := range draw.Channels {
 		st.Channels.add(name, 0)
 		st.Channels.States[d].Slot = d
@@ -65,6 +71,11 @@ func (d Draw) problem() string {
 		return "has parts of different sizes"
 	case slices.ContainsFunc(slices.Concat(d.Psi, d.Lambda, d.Weight), notPositive):
 		return "has a variance, precision or weight that is not positive"
+	case slices.Max(append([]float64{0}, d.Weight...)) > 1:
+		return "has a weight above 1"
+	case !(math.Abs(floats.Sum(slices.Concat(d.Centre, d.Scale))) < math.Inf(1)) ||
+		!(floats.Norm(d.Mean, 1) < mostDeviations*mostDeviations) || d.G != nil && !(d.G.Norm(1) < mostDeviations*mostDeviations):
+		return "has a number that is not finite, or is far too large"
 	}
 	return ""
 }

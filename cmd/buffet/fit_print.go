@@ -36,6 +36,9 @@ func printFit(out io.Writer, feed string, fit *online.FitResult) {
 	for _, line := range report.Equations {
 		fmt.Fprintln(out, "   ", line)
 	}
+	for _, note := range gapNotes(summary) {
+		fmt.Fprintln(out, note)
+	}
 	if unused := len(summary.Channels) - len(fit.Chains[0][0].Channels); unused > 0 {
 		fmt.Fprintf(out, "Channels left out because they never vary: %d\n", unused)
 	}
@@ -51,12 +54,13 @@ func printFit(out io.Writer, feed string, fit *online.FitResult) {
 	}
 	highest, lowest := online.WorstDiagnostics(report.Diagnostics)
 	fmt.Fprintf(out, "\nChains: %d, each with %d draws after %d sweeps of warm-up\n", report.Chains, report.Draws, report.WarmUp)
-	fmt.Fprintf(out, "Highest R-hat: %.3f, for %s\nFewest effective draws: %.0f, for %s\n", highest.RHat, highest.Name, lowest.BulkESS, lowest.Name)
+	fmt.Fprintf(out, "Highest R-hat: %.3f, for %s\nFewest effective draws: %.0f, for %s\n", highest.RHat, printable(highest.Name),
+		lowest.BulkESS, printable(lowest.Name))
 	if report.Chains > 1 && len(report.Warnings) == 0 {
 		fmt.Fprintln(out, "The chains agree.")
 	}
 	for _, warning := range report.Warnings {
-		fmt.Fprintln(out, "\nWarning:", warning)
+		fmt.Fprintln(out, "\nWarning:", printable(warning))
 	}
 }
 
@@ -64,14 +68,14 @@ func printFitSources(out io.Writer, summary online.Summary) {
 	if len(summary.Sources) == 0 {
 		return
 	}
-	const channelsShown = 3
 	columns := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	defer columns.Flush()
 	fmt.Fprintln(columns, "source\texplains\ton\tmoves most")
 	for _, source := range summary.Sources {
 		var moves []string
-		for _, d := range source.Strongest[:min(channelsShown, len(source.Strongest))] {
-			moves = append(moves, fmt.Sprintf("%s %+.3g ± %.2g", summary.Channels[d].Name, source.Loading[d], source.LoadingSD[d]))
+		for _, d := range source.Strongest[:min(shownChannels, len(source.Strongest))] {
+			moves = append(moves, fmt.Sprintf("%s %+g ± %g",
+				printable(summary.Channels[d].Name), rounded(source.Loading[d], 3), rounded(source.LoadingSD[d], 2)))
 		}
 		fmt.Fprintf(columns, "%d\t%.1f%%\t%.0f%%\t%s\n", source.ID, 100*source.Explained, 100*source.Activity, strings.Join(moves, ", "))
 	}

@@ -43,33 +43,31 @@ func (c *Chain) TypicalNoise() []float64 {
 	return psi
 }
 
-// LogJoint returns the log density of the draw and of the rows, each row counted by
-// its discount. Laplace sources are taken as Gaussian given their mixing variances.
+// LogJoint returns the log density of the draw and of the rows, each row counted by its
+// discount, with p integrated out. Under [model.PerRow] noise it takes the typical ψ for every row.
 func (c *Chain) LogJoint() float64 {
 	p, total := c.Spec.Priors, 0.0
-	gaussians := func(n, squares, variance float64) float64 {
-		return -(n*math.Log(2*math.Pi*variance) + squares/variance) / 2
+	drawn := c.K() + 1
+	if c.Spec.Plain {
+		drawn-- // it has no means
 	}
 	for d, channel := range c.Channels {
-		total += gaussians(channel.Seen, channel.Squares, channel.Psi)
+		total += model.LogGaussians(channel.Seen, channel.Squares, channel.Psi)
 		if d%c.noisePool() == 0 {
 			total += distuv.InverseGamma{Alpha: p.A, Beta: p.B * channel.Spread}.LogProb(channel.Psi)
 		}
-		for k := range c.Features {
+		for k := range drawn {
 			g := float64(c.G.Row(k)[d])
-			total += gaussians(1, g*g, channel.Spread)
+			total += model.LogGaussians(1, g*g, channel.Spread)
 		}
 	}
-	for _, f := range c.Features {
-		total += gaussians(f.On, f.Energy, 1/f.Lambda) + distuv.Gamma{Alpha: p.C, Beta: p.D}.LogProb(f.Lambda)
-		if f.Weight < 1 {
-			total += f.On*math.Log(f.Weight) + (c.Rows-f.On)*math.Log1p(-f.Weight)
-		}
+	counts := make([]float64, c.K())
+	for k, f := range c.Features {
+		// Energy is Σ x² for a Gaussian source, and Σ |x|·√(2/λ) for a Laplace one.
+		total += c.Spec.LogActivations(f.On, f.Energy, f.Energy*math.Sqrt(f.Lambda/2), f.Lambda)
+		counts[k] = min(max(f.On, 1), c.Rows)
 	}
-	if c.Spec.Switching == model.IBP {
-		total += distuv.Gamma{Alpha: p.E, Beta: p.F}.LogProb(c.Alpha) + float64(c.K())*math.Log(c.Alpha) - c.Alpha*model.Harmonic(c.Rows)
-	}
-	return total
+	return total + c.Spec.LogSwitching(counts, c.Rows, c.Alpha)
 }
 
 // Assume sets the statistics to those of so many rows that agree with the parameters.

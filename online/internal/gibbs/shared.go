@@ -194,7 +194,11 @@ func (c *Chain) drawFeature(k int, rng *rand.Rand) {
 	f, rows := &c.Features[k], c.Rows+float64(c.Batch.Rows)
 	on, energy := c.featureSums(k)
 	if on >= math.Max(1, f.Anchor/8) { // a source that is long off keeps its size
-		f.Lambda = c.Spec.Priors.SourcePrecision(on, energy, rng).Rand()
+		lambda := c.Spec.Priors.SourcePrecision(on, energy, rng).Rand()
+		if c.Spec.Slab == model.Laplace { // Energy is Σ |x|·√(2/λ), so it follows λ
+			f.Energy *= math.Sqrt(f.Lambda / lambda)
+		}
+		f.Lambda = lambda
 	}
 	f.Weight = 1
 	if c.Spec.Switching != model.AlwaysOn {
