@@ -72,7 +72,7 @@ func (r Rows) Activity(lanes []Lane, activations store.Outline) Figure {
 	return r.render(p, height)
 }
 
-// Loadings draws a heat map of sources against channels. The full colour is one standard
+// Loadings draws a heat map of sources against channels. The full colour is half a standard
 // deviation, or the source's largest loading if that is more.
 // Where channels outnumber pixels, a column shows the strongest of its channels.
 func Loadings(width int, lanes []Lane, channels []string) Figure {
@@ -84,7 +84,7 @@ func Loadings(width int, lanes []Lane, channels []string) Figure {
 	}
 	p := newPlot("channel", "")
 	height := addLanes(p, width, lanes, columns, func(lane Lane, column int) color.NRGBA {
-		value := strongest(lane.Loading[column*group:min(len(channels), (column+1)*group)]) / max(peaks[lane.ID], 1)
+		value := strongest(lane.Loading[column*group:min(len(channels), (column+1)*group)]) / max(peaks[lane.ID], 0.5)
 		if value < 0 {
 			return tint(blue, -value)
 		}

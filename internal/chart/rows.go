@@ -95,6 +95,9 @@ func roundTimes(first, last time.Time, count int) (times []time.Time, layout str
 		return times, "15:04"
 	}
 	months := int(rough/(30*day)) + 1
+	for 12%months != 0 && months%12 != 0 {
+		months++
+	}
 	for at := time.Date(first.Year(), time.January, 1, 0, 0, 0, 0, time.UTC); !at.After(last); at = at.AddDate(0, months, 0) {
 		if !at.Before(first) {
 			times = append(times, at)

@@ -134,7 +134,7 @@ func (logScale) Ticks(_, high float64) []plot.Tick {
 type Channel struct {
 	Unit                            string
 	Readings, Fills, Bounds, Alarms []store.Bin
-	// Expected, if it is finite, is drawn as a dashed line over the rows of During.
+	// Expected, if it is finite, is drawn as a dot at the rows of During.
 	Expected store.Number
 	During   store.Span
 }
@@ -159,7 +159,7 @@ func (r Rows) Channel(channel Channel, height int) Figure {
 	if expected != nil {
 		p.Add(painter(func(c draw.Canvas, x, y func(float64) vg.Length) {
 			during, level := channel.During.Within(r.Times.Span), y(expected[0].Min)
-			c.StrokeLine2(dashed, max(c.Min.X, x(float64(during.From))-12), level, min(c.Max.X, x(float64(during.To))+12), level)
+			c.DrawGlyph(draw.GlyphStyle{Color: ink, Radius: 4, Shape: draw.CircleGlyph{}}, vg.Point{X: x(float64(during.From+during.To) / 2), Y: level})
 		}))
 	}
 	return r.render(p, vg.Length(height))

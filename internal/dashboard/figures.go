@@ -126,9 +126,21 @@ func (v alarmView) ScoreFigure(width int) figure {
 	return figure{Figure: v.rows(width).Score(v.Score, v.InAlarm), Title: "The score around the alarm"}
 }
 
+// blamedRows returns the bin that the blame is about: the alarm's first while it is open, and then its highest.
+func (v alarmView) blamedRows() store.Span {
+	row, peak := v.Alarm.Start, math.Inf(-1)
+	for i, bin := range v.InAlarm.Items[0] {
+		from := v.InAlarm.From + int64(i)*v.InAlarm.Step
+		if !v.Alarm.Open && bin.Count > 0 && bin.Max > peak && from+v.InAlarm.Step > v.Alarm.Start && from < v.Alarm.End {
+			row, peak = from, bin.Max
+		}
+	}
+	return store.Span{From: row, To: row + v.InAlarm.Step}
+}
+
 func (v alarmView) BlameFigure(trace channelTrace, width int) figure {
 	drawn := v.drawnChannel(trace)
-	drawn.During = store.Span{From: v.Alarm.Start, To: v.Alarm.End}
+	drawn.During = v.blamedRows()
 	drawn.Expected = v.Alarm.Blame[slices.IndexFunc(v.Alarm.Blame, func(b store.Blame) bool { return b.Channel == trace.Name })].Expected
 	return figure{Figure: v.rows(width).Channel(drawn, 110), Title: "Readings around the alarm"}
 }

@@ -89,10 +89,10 @@ func length(alarm store.Alarm) string {
 		return rows + " so far"
 	case alarm.StartTime == store.NoTime || alarm.EndTime == store.NoTime || lasted <= 0:
 		return rows
-	case lasted < 2*time.Minute:
+	case lasted < time.Minute:
 		return fmt.Sprintf("%.3g s", lasted.Seconds())
 	case lasted < 2*time.Hour:
-		return fmt.Sprintf("%.0f min", lasted.Minutes())
+		return number(math.Round(10*lasted.Minutes())/10) + " min"
 	case lasted < 48*time.Hour:
 		return fmt.Sprintf("%.3g h", math.Round(10*lasted.Hours())/10)
 	}
