@@ -79,9 +79,11 @@ func (m *Monitor) endPeriod(r *run) {
 	if !r.priming {
 		m.Margins.relax(learned*m.Settings.AlarmRate, m.Learned, l.kept)
 	}
-	// Sources that are few beside the channels hide little.
-	if m.Lens.Left = m.Lens.Left[:0]; m.Memory == nil && 8*r.loadings.Rows >= r.loadings.Cols {
-		m.Lens.focus(r.loadings, m.Scales.Sift.Padded(kernel.SiftGain))
+	if m.Lens.Age += learned; m.Memory == nil && m.Lens.Age >= m.Learned/4 {
+		// Sources that are few beside the channels hide little.
+		if m.Lens.Age, m.Lens.Left = 0, m.Lens.Left[:0]; 8*r.loadings.Rows >= r.loadings.Cols {
+			m.Lens.focus(r.loadings, m.Scales.Sift.Padded(kernel.SiftGain))
+		}
 	}
 	rate := m.Settings.AlarmRate / 2
 	margins := m.Margins

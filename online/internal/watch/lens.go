@@ -10,12 +10,13 @@ type lens struct {
 	Across kernel.Matrix // Hᵀ
 	Back   kernel.Matrix // (HHᵀ + I)⁻¹H
 	Left   []float32     // M_dd
+	Age    float64       // rows learned since it was set; an old lens is less sharp, but as fair
 
 	errors, scores, explained kernel.Matrix
 }
 
 // suspicious is the share of a limit from which a row is worth a second look.
-const suspicious = 0.55
+const suspicious = 0.62
 
 // focus sets the lens from the loadings, or switches it off if there are none.
 func (l *lens) focus(loadings kernel.Matrix, gains []float32) {

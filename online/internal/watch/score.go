@@ -56,8 +56,12 @@ func (m *Monitor) judge(r *run, out *Output) {
 			}
 			i += skip
 		}
+		if scores[i] < 1 && !busy && m.Episode.OddRows == 0 && !m.suspects(r, i) {
+			alarms[i] = false
+			continue
+		}
 		m.announceChanges(r, int32(i), out)
-		v := m.examine(r, int32(i), len(m.Lens.Left) > 0 && alarms[i])
+		v := m.examine(r, int32(i))
 		if alarms[i] = m.advance(r, &v, out); v.excused {
 			scores[i] = min(scores[i], 1)
 		} else if v.score > 1 {
@@ -81,15 +85,26 @@ func larger(a, b float32) float32 {
 
 func extend[T any](s []T, n int) []T { return slices.Grow(s, n)[:len(s)+n] }
 
+// spikeShare returns the squared error of a row's oddest channel, as a share of its limit.
+func (m *Monitor) spikeShare(r *run, i int) float32 {
+	d := kernel.Oddest(r.oddest[i]).Channel()
+	z := m.Scales.standardised(d, r.errors.Data[i*r.errors.Stride+int(d)])
+	return z * z * *m.Scales.at(kernel.SiftSpikeGain, d)
+}
+
+// suspects says whether a row is worth a look through the lens.
+func (m *Monitor) suspects(r *run, i int) bool {
+	return len(m.Lens.Left) > 0 && max(r.burst[i], m.spikeShare(r, i)) >= suspicious
+}
+
 // examine finds which test a row fails worst.
-func (m *Monitor) examine(r *run, i int32, closely bool) verdict {
+func (m *Monitor) examine(r *run, i int32) verdict {
 	cell := kernel.Oddest(r.oddest[i])
 	v := verdict{i: i, row: r.first + int64(i), score: cell.Share(), test: channelTest, channel: cell.Channel(), feature: -1}
-	z := m.Scales.standardised(v.channel, r.errors.Row(int(i))[v.channel])
-	if v.spike = z * z * *m.Scales.at(kernel.SiftSpikeGain, v.channel); v.spike >= cell.Share() {
+	if v.spike = m.spikeShare(r, int(i)); v.spike >= cell.Share() {
 		v.test = spikeTest
 	}
-	if closely && (v.test == spikeTest || v.score <= 1) {
+	if (v.test == spikeTest || v.score <= 1) && m.suspects(r, int(i)) {
 		if channel, share, size := m.Lens.look(r.errors.Slice(int(i), int(i)+1), m.Scales.Sift); share > 1 {
 			v.score, v.test, v.channel, v.spike, v.hidden = max(v.score, share), spikeTest, channel, share, size
 		}
