@@ -34,8 +34,9 @@ func TestEngineTellsThePlantsStory(t *testing.T) {
 	}
 	config := plant.Config()
 
-	_, found, _ := observe(config.FaultStart)
+	_, found, cosines := observe(config.FaultStart)
 	require.Len(t, found, 4)
+	require.Greater(t, slices.Min(cosines[:4]), 0.95)
 
 	results, found, cosines := observe(config.FaultEvery)
 	require.Contains(t, results.Alarm[:3], true)

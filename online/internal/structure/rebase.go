@@ -56,7 +56,8 @@ func (r *review) rebase() bool {
 		f.Lambda = f.Weight / float64(square)
 	}
 	if switching && !r.changed {
-		return r.adoptIfBetter(c, 3, slowness*float64(k+8)+(slowness-1)*float64(k*k))
+		// Slow sources need no wider margin: it is the noise that confirms a row to be off.
+		return r.adoptIfBetter(c, 3, float64(k+8))
 	}
 	r.chain, r.changed = c, true
 	r.refit(r.chain, 4)
