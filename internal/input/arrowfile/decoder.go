@@ -4,6 +4,7 @@ package arrowfile
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -135,7 +136,7 @@ func (d *decoder) need(n int) error {
 
 // nextMessage consumes a message and returns its body, which stays in place until the next call.
 func (d *decoder) nextMessage() ([]byte, error) {
-	// A stream may simply stop between messages, but a file has an end marker and a footer.
+	// A stream may simply stop between messages, but a file has a footer.
 	if err := d.stream.Fill(1, origin.Forever); errors.Is(err, io.EOF) && !d.isFile {
 		return nil, err
 	}
@@ -143,10 +144,10 @@ func (d *decoder) nextMessage() ([]byte, error) {
 		return nil, err
 	}
 	length, err := arrowguard.MetadataBytes(d.stream.Window())
-	if err != nil {
-		return nil, d.damaged(err)
-	} else if length == 0 {
+	if err == nil && length == 0 || err != nil && d.atFooter() {
 		return nil, io.EOF
+	} else if err != nil {
+		return nil, d.damaged(err)
 	}
 	start := arrowguard.PrefixBytes + length
 	if err := d.need(start); err != nil {
@@ -165,6 +166,16 @@ func (d *decoder) nextMessage() ([]byte, error) {
 	window := d.stream.Window()
 	d.stream.Consume(end)
 	return window[start:end], d.message.Parse(window[arrowguard.PrefixBytes:start]) // the window may have moved
+}
+
+// atFooter reports whether the rest of a file is its footer. Some writers, Go's among them, put no
+// end marker before it.
+func (d *decoder) atFooter() bool {
+	if !d.isFile || !errors.Is(d.stream.Fill(arrowguard.MaxMetadata, origin.Forever), io.EOF) {
+		return false
+	}
+	rest, found := bytes.CutSuffix(d.stream.Window(), []byte(FileMagic))
+	return found && len(rest) > 4 && int(binary.LittleEndian.Uint32(rest[len(rest)-4:])) == len(rest)-4
 }
 
 func (d *decoder) nextBatch() error {
@@ -245,6 +256,7 @@ func (d *decoder) Count() int64 { return d.before + int64(d.next) }
 
 func (d *decoder) Resume(_, count int64) error {
 	d.resumeAt, d.next = count, int(min(count-d.before, int64(d.batch.Rows)))
+	d.first = d.next
 	return nil
 }
 

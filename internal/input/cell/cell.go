@@ -135,7 +135,7 @@ func isUnit(text []byte) bool {
 	if !unicode.IsLetter(first) && !unicode.In(first, unicode.Sc, unicode.So) && first != '%' {
 		return false
 	}
-	return len(text) <= 12 && !bytes.ContainsAny(text, " ,;:_\t|0456789")
+	return len(text) <= 12 && !bytes.ContainsAny(text, " ,;:_\t|01456789")
 }
 
 // ungroup appends the number that text starts with, with a decimal point and no thousands marks.

@@ -90,7 +90,7 @@ func (s *spelling) scan(text []byte) bool {
 		case (c == '+' || c == '-') && s.hasClock:
 			at, ok = s.scanOffset(text, at)
 		case (c == '(' || c == '[') && s.zoned: // the zone's name, after its offset
-			return true
+			return !bytes.ContainsAny(text[at:], ",;\t0123456789")
 		case c == ' ' || c == ',':
 			// These part no date of numbers alone, or any three readings would pass for one.
 			s.loose = s.loose || s.parts > 0 && !s.hasDate() && text[at-1] != '.'

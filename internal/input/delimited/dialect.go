@@ -147,6 +147,9 @@ func splitCost(head []record) (cost float64, clean bool) {
 	}
 	if width == 1 {
 		cost += 0.01
+		if first := head[0]; !first.comment && !hasValue(first.cells) && bytes.Contains(first.cells[0], []byte(",")) {
+			cost += 100
+		}
 	}
 	return cost, width > 1 && 2*even > len(rows)
 }

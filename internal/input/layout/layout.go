@@ -251,6 +251,13 @@ func (l *Layout) Finish() (err error) {
 	if l.tagFinder != nil {
 		l.Tags = l.tagFinder.tags(l.options.Message || values >= 0 && l.isOnlyChannel(values))
 		l.addInfluxTags()
+	} else if !l.Timed() && !l.frame.Declared && len(l.options.Tags) == 0 && values >= 0 && l.isOnlyChannel(values) {
+		// Without times the series cannot be aligned, but neither may they pass for one channel.
+		for c, column := range columns {
+			if l.Reasons[c] == "text" && seriesNames.ends(column.Name) && l.varies(c) {
+				l.Tags = append(l.Tags, c)
+			}
+		}
 	}
 	for _, c := range l.Tags {
 		columns[c].Role = frame.Tag
