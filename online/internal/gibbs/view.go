@@ -111,7 +111,7 @@ var zeros = make([]float32, model.MaxChannels)
 
 func (v *view) start(c *Chain) Start {
 	k := c.K()
-	s := Start{Sweeps: 3, Ridge: make([]float32, k), Gate: make([]float32, k), Leverage: make([]float32, c.D())}
+	s := Start{Sweeps: 2, Ridge: make([]float32, k), Gate: make([]float32, k), Leverage: make([]float32, c.D())}
 	if k == 0 {
 		return s
 	}
@@ -127,8 +127,12 @@ func (v *view) start(c *Chain) Start {
 		inflation = max(inflation, variance*v.coupling.Row(i)[i])
 		s.Gate[i] = kernel.Sqrt(2 * variance * kernel.Log(1+v.offOdds[i]))
 	}
-	if inflation > 4 {
+	// From the linear estimate, features that hardly overlap need few sweeps.
+	switch {
+	case inflation > 4:
 		s.Sweeps = 5
+	case inflation > 2 || c.Spec.Slab == model.Laplace:
+		s.Sweeps = 3
 	}
 	s.Pursuit = inflation > 8 && active < float64(min(k, c.D()))/3
 

@@ -22,12 +22,32 @@ func (r *review) sparse() bool {
 	return c.Spec.Switching != model.AlwaysOn && !r.slow && c.K() > 0 && active <= math.Min(5, 0.6*float64(c.K()))
 }
 
+// crowded says whether features come on together more than independent ones would.
+func (r *review) crowded() bool {
+	k, n := r.chain.K(), float64(r.x.Rows)
+	on := make([]float64, k)
+	var sum, squares, expected float64
+	for row := range r.x.Rows {
+		count := 0.0
+		for j, x := range r.x.Row(row)[:k] {
+			if x != 0 {
+				on[j], count = on[j]+1, count+1
+			}
+		}
+		sum, squares = sum+count/n, squares+count*count/n
+	}
+	for _, m := range on {
+		expected += m / n * (1 - m/n)
+	}
+	return squares-sum*sum > expected*(1+4*math.Sqrt(2/n))
+}
+
 // addLone looks for directions that explain, alone, rows which now take several
 // features. It finds sources that the others span, which leave no residual.
 func (r *review) addLone() bool {
 	const candidates = 128
 	c := r.chain
-	if c.K() >= c.Spec.Sources || !r.sparse() {
+	if c.K() >= c.Spec.Sources || !r.sparse() || c.K() < identifiable(c.D()) && !r.crowded() {
 		return false
 	}
 	costs := r.costs(c)
@@ -65,10 +85,11 @@ func (r *review) addLone() bool {
 			break
 		}
 		direction, taken := directions.Row(best), slices.Clone(gains.Row(best))
+		for row, gain := range taken {
+			taken[row] = max(gain, 0)
+		}
 		for i := range gains.Rows {
-			for row, gain := range taken {
-				gains.Row(i)[row] -= max(gain, 0)
-			}
+			blas32.Axpy(-1, vector(taken), vector(gains.Row(i)))
 		}
 		if support[best] >= 6 && !resembles(direction, known) {
 			// Slight gains wait for a later round, so that they do not sink the great ones.
