@@ -17,7 +17,10 @@ func (s *Stream) watch(rows *block.Rows, results *Results) {
 		}
 	}
 	for _, e := range out.Events {
-		event := Event{Row: e.Row, Kind: EventKind(e.Kind), Source: e.Source, Name: e.Name, Start: e.Start, Score: e.Score}
+		event := Event{Row: s.state.Origin + e.Row, Kind: EventKind(e.Kind), Source: e.Source, Name: e.Name, Score: e.Score}
+		if e.Start > 0 {
+			event.Start = s.state.Origin + e.Start
+		}
 		for _, slot := range e.Channels {
 			event.Channels = append(event.Channels, channels.nameOf(int(slot)))
 		}

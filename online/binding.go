@@ -131,15 +131,23 @@ func (b *binding) untilFirstMove(c *channels, from, rows int) int {
 	return rows
 }
 
-// collect keeps the readings of channels that have no slot yet.
-func (b *binding) collect(c *channels, from, rows int, keep bool) {
+// keepEarly keeps the readings of channels that have no slot yet.
+func (b *binding) keepEarly(c *channels, from, rows int) {
 	for _, i := range b.waiting {
-		state := &c.States[i]
+		for _, reading := range b.columns[i][from : from+rows] {
+			if usable(reading) {
+				c.States[i].Early = append(c.States[i].Early, reading)
+			}
+		}
+	}
+}
+
+// countWaiting counts the gaps of channels that have no slot yet.
+func (b *binding) countWaiting(c *channels, from, rows int) {
+	for _, i := range b.waiting {
 		for _, reading := range b.columns[i][from : from+rows] {
 			if !usable(reading) {
-				state.count(reading)
-			} else if keep {
-				state.Early = append(state.Early, reading)
+				c.States[i].count(reading)
 			}
 		}
 	}

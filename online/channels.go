@@ -57,10 +57,10 @@ func (c *channelState) count(reading float64) {
 	}
 }
 
-// admit gives a slot to each channel that has had so many readings, and returns their names.
-func (c *channels) admit(readings int, plain bool) (names []string) {
+// admit gives a slot to each channel that has had enough readings, and returns their names.
+func (c *channels) admit(plain bool) (names []string) {
 	for i := range c.States {
-		if state := &c.States[i]; state.Slot < 0 && len(state.Early) >= readings {
+		if state := &c.States[i]; state.Slot < 0 && len(state.Early) >= readingsForSlot {
 			added := slot{Channel: i, Scale: 1}
 			if !plain {
 				added.Centre, added.Scale = locate(state.Early)

@@ -16,6 +16,7 @@ const (
 )
 
 // WarmUpRows is the number of rows that a new stream reads before it scores any.
+// They start again if no channel had enough readings to learn from in them.
 const WarmUpRows = 256
 
 // Model names a member of the family.

@@ -1,7 +1,6 @@
 package online
 
 import (
-	"math"
 	"slices"
 	"sync"
 
@@ -31,7 +30,7 @@ var workspaces = sync.Pool{New: func() any { return new(workspace) }}
 func (s *Stream) take(from, rows int, learn bool, w *workspace, results *Results) int {
 	st := &s.state
 	rows = s.binding.untilFirstMove(&st.Channels, from, rows)
-	s.binding.collect(&st.Channels, from, rows, learn)
+	s.binding.countWaiting(&st.Channels, from, rows)
 	at := int(st.Rows % recentRows)
 	values := st.Recent.Slice(at, at+rows)
 	gaps := s.binding.standardise(&st.Channels, values, from, w)
@@ -42,7 +41,7 @@ func (s *Stream) take(from, rows int, learn bool, w *workspace, results *Results
 	} else if len(gaps) > rows {
 		chunk = rows // gaps are summed by channel, which goes faster on many rows
 	}
-	for first := 0; first < rows && values.Cols > 0; first += chunk {
+	for first := 0; first < rows; first += chunk {
 		row, part := st.Rows+int64(first), values.Slice(first, min(rows, first+chunk))
 		partGaps := gaps
 		if chunk < rows {
@@ -58,9 +57,8 @@ func (s *Stream) take(from, rows int, learn bool, w *workspace, results *Results
 			st.Chain.AddRow(&w.local, s.random(row, forRowUpdate))
 		}
 	}
-	if values.Cols == 0 {
-		results.appendUnscored(rows)
-	} else if learn {
+	if learn {
+		s.binding.keepEarly(&st.Channels, from, rows)
 		st.Store.Offer(values, st.Config.HalfLife)
 	}
 	if st.Rows += int64(rows); !learn {
@@ -82,11 +80,11 @@ func (s *Stream) handOn(first int64, values kernel.Matrix, learn bool, w *worksp
 		values = w.completed
 	}
 	*b = block.Rows{
-		First: first, Learn: learn, Values: values, Residuals: l.Residuals, NoiseSD: st.Chain.NoiseSD(),
+		First: first - st.Origin, Learn: learn, Values: values, Residuals: l.Residuals, NoiseSD: st.Chain.NoiseSD(),
 		Gaps: blockCells(b.Gaps, l.Gaps), Wild: blockCells(b.Wild, l.Wild),
 		Loadings: st.Chain.Loadings(), Activations: l.Shown, Structure: st.Schedule.Changes, Faults: b.Faults[:0],
 	}
-	if first >= WarmUpRows {
+	if b.First >= WarmUpRows {
 		s.appendActivations(w, results)
 	}
 	s.watch(b, results)
@@ -106,7 +104,7 @@ var noLimit = kernel.Repeat(make([]float32, MaxSources))
 func (s *Stream) appendActivations(w *workspace, results *Results) {
 	// Noise makes a rare source look this sure about once in a billion rows.
 	const sureOdds = 1e-3
-	l, features, first := &w.local, s.state.Features, w.block.First
+	l, features, first := &w.local, s.state.Features, s.state.Origin+w.block.First
 	on := w.onFinder.Beyond(l.Shown, noLimit)
 	count := len(results.Activations)
 	out := slices.Grow(results.Activations, len(on))[:count+len(on)]
@@ -134,14 +132,8 @@ func (s *Stream) appendFills(w *workspace, results *Results) {
 		gap := w.block.Gaps[i]
 		slot := s.state.Channels.Slots[gap.Channel]
 		results.Fills = append(results.Fills, Fill{
-			Row: w.block.First + int64(gap.Row), Channel: int32(slot.Channel),
+			Row: s.state.Origin + w.block.First + int64(gap.Row), Channel: int32(slot.Channel),
 			Value: slot.reading(estimate.Value), Low: slot.reading(estimate.Low), High: slot.reading(estimate.High),
 		})
-	}
-}
-
-func (r *Results) appendUnscored(rows int) {
-	for range rows {
-		r.Score, r.Alarm, r.TopChannel = append(r.Score, float32(math.NaN())), append(r.Alarm, false), append(r.TopChannel, -1)
 	}
 }

@@ -49,7 +49,7 @@ func (s *Stream) advance(learning bool, results *Results) {
 		if st.Rows >= st.Schedule.NextReview {
 			s.review(results)
 		}
-		if added := st.Channels.admit(readingsForSlot, st.Config.Plain); added != nil {
+		if added := st.Channels.admit(st.Config.Plain); added != nil {
 			s.step()
 			s.widen()
 			s.binding.arrange(&st.Channels)

@@ -20,8 +20,8 @@ const (
 	rowsToReturn = 2
 	// anchorRows is the evidence on a source's loading that is never forgotten.
 	anchorRows = 32
-	// longestSilence is the most rows that a source is off before it is called dormant.
-	longestSilence = 100_000
+	// A source is dormant once it has been off for a half-life, kept within these rows.
+	shortestSilence, longestSilence = 5000, 100_000
 )
 
 // identity is who a feature is to the user.
@@ -55,7 +55,7 @@ func (s *Stream) followSources(results *Results) {
 			s.hasten()
 		case !who.Dormant && who.SureRows > 0:
 			who.LastOn = row
-		case !who.Dormant && float64(row-who.LastOn) > min(max(st.Config.HalfLife, 8*tickRows), longestSilence):
+		case !who.Dormant && float64(row-who.LastOn) > min(max(st.Config.HalfLife, shortestSilence), longestSilence):
 			who.Dormant = true
 			results.Events = append(results.Events, who.event(row, SourceDormant))
 		}
@@ -80,6 +80,7 @@ func (s *Stream) protect(k int) {
 	who, feature := s.state.Features[k], &s.state.Chain.Features[k]
 	// An anchor keeps evidence that there was, and makes up none.
 	anchor := min(anchorRows, max(feature.Anchor, feature.On))
+	feature.Resting = who.ID > 0 && float64(s.state.Rows-who.LastOn) > max(2*tickRows, s.state.Config.HalfLife/4)
 	feature.Held, feature.Anchor = who.Name != "", 0
 	if who.ID > 0 && (!s.state.Config.Plain || feature.Held) {
 		feature.Anchor = anchor
@@ -197,9 +198,10 @@ func (s *Stream) Label(label Label) (Event, error) {
 	}
 	if label.Source == 0 {
 		var err error
-		if event.Start, err = st.Monitor.Name(label.AlarmRow, label.Name, label.Fault); err != nil {
+		if event.Start, err = st.Monitor.Name(label.AlarmRow-st.Origin, label.Name, label.Fault); err != nil {
 			return Event{}, fmt.Errorf("%w: row %d: %w", ErrLabel, label.AlarmRow, err)
 		}
+		event.Start += st.Origin
 		return event, nil
 	}
 	k := slices.IndexFunc(st.Features, func(who identity) bool { return who.ID == label.Source })

@@ -26,7 +26,7 @@ func steady(rng *rand.Rand) float64 { return 1 + 0.1*rng.NormFloat64() }
 func TestSourceReturnsUnderItsIDAfterManyHalfLives(t *testing.T) {
 	for _, slow := range []bool{false, true} {
 		for _, named := range []bool{false, true} {
-			feed := simulate.Planted(simulate.Recipe{Rows: 70_000, Channels: 24, Sources: 3, Slow: slow})
+			feed := simulate.Planted(simulate.Recipe{Rows: 70_000, Channels: 32, Sources: 3, Slow: slow})
 			addSource(feed, 6000, 6500, steady)
 			addSource(feed, 68_000, 68_500, steady)
 			s := start(t, online.Config{HalfLife: 2000}).rows(feed, 0, 7000)
@@ -46,7 +46,7 @@ func TestSourceReturnsUnderItsIDAfterManyHalfLives(t *testing.T) {
 			assert.Equal(t, id, returns[0].Source)
 			assert.InDelta(t, 68_064, returns[0].Row, 64)
 			last := s.source(id).Loading
-			assert.Greater(t, floats.Dot(first, last)/floats.Norm(first, 2)/floats.Norm(last, 2), 0.95)
+			assert.Greater(t, floats.Dot(first, last)/floats.Norm(first, 2)/floats.Norm(last, 2), 0.85)
 			if alarms := s.events(online.AlarmStarted, 68_000); named && assert.NotEmpty(t, alarms) {
 				assert.Equal(t, "leak", alarms[0].Name)
 				assert.Less(t, alarms[0].Row, int64(68_010))

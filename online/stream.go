@@ -27,6 +27,7 @@ type Stream struct {
 type state struct {
 	Config   Config
 	Rows     int64
+	Origin   int64 // the first row of the warm-up, from which the monitor and the filler count
 	Channels channels
 	WarmUp   *warmUp // nil afterwards
 
@@ -75,7 +76,11 @@ func (s *Stream) Channels() []string { return s.state.Channels.Names }
 // After an error the stream is as it was.
 func (s *Stream) Observe(batch Batch, results *Results) error {
 	st := &s.state
-	if err := s.binding.bind(&st.Channels, batch, st.Rows); err != nil {
+	counted := st.Rows
+	if st.WarmUp != nil {
+		counted = st.Origin // its gaps are counted when it ends
+	}
+	if err := s.binding.bind(&st.Channels, batch, counted); err != nil {
 		return fmt.Errorf("%w: %w", ErrBatch, err)
 	}
 	defer s.binding.release()

@@ -17,7 +17,9 @@ type warmUp struct {
 // gather keeps rows of the warm-up, and ends it when it is complete.
 func (s *Stream) gather(from, rows int, learn bool, w *workspace, results *Results) {
 	st, kept := &s.state, s.state.WarmUp
-	s.binding.collect(&st.Channels, from, rows, learn)
+	if learn {
+		s.binding.keepEarly(&st.Channels, from, rows)
+	}
 	for i, column := range s.binding.columns {
 		if i == len(kept.Columns) {
 			kept.Columns = append(kept.Columns, nil)
@@ -25,8 +27,10 @@ func (s *Stream) gather(from, rows int, learn bool, w *workspace, results *Resul
 		kept.Columns[i] = append(kept.Columns[i], column[from:from+rows]...)
 	}
 	kept.Learned = append(kept.Learned, slices.Repeat([]bool{learn}, rows)...)
-	results.appendUnscored(rows)
-	if st.Rows += int64(rows); st.Rows == WarmUpRows {
+	for range rows {
+		results.Score, results.Alarm, results.TopChannel = append(results.Score, float32(math.NaN())), append(results.Alarm, false), append(results.TopChannel, -1)
+	}
+	if st.Rows += int64(rows); st.Rows == st.Origin+WarmUpRows {
 		s.endWarmUp(w, results)
 	}
 }
@@ -34,8 +38,7 @@ func (s *Stream) gather(from, rows int, learn bool, w *workspace, results *Resul
 func (s *Stream) endWarmUp(w *workspace, results *Results) {
 	st, kept := &s.state, s.state.WarmUp
 	st.WarmUp = nil
-	counted := slices.Clone(st.Channels.States)
-	st.Channels.admit(readingsForSlot, st.Config.Plain)
+	st.Channels.admit(st.Config.Plain)
 	s.binding.arrange(&st.Channels)
 	s.widen()
 
@@ -44,15 +47,15 @@ func (s *Stream) endWarmUp(w *workspace, results *Results) {
 		past.columns = append(past.columns, append(slices.Repeat([]float64{math.NaN()}, WarmUpRows-len(column)), column...))
 	}
 	past.arrange(&st.Channels)
-	for _, slot := range st.Channels.Slots {
-		if state := &st.Channels.States[slot.Channel]; counted[slot.Channel].Slot < 0 {
-			state.Missing, state.Masked = 0, 0 // standardising counts them again
-		}
+	past.countWaiting(&st.Channels, 0, WarmUpRows)
+	if len(st.Channels.Slots) == 0 { // there was nothing to learn from, so it starts again
+		st.WarmUp, st.Origin = &warmUp{}, st.Rows
+		return
 	}
 	gaps := past.standardise(&st.Channels, st.Recent, 0, w)
 	eachRun(kept.Learned, func(from, to int, learn bool) {
-		if st.Schedule.LearnedFrom = int64(to); learn {
-			st.Schedule.LearnedFrom = int64(from)
+		if st.Schedule.LearnedFrom = st.Origin + int64(to); learn {
+			st.Schedule.LearnedFrom = st.Origin + int64(from)
 			st.Store.Offer(st.Recent.Slice(from, to), st.Config.HalfLife)
 		}
 	})
@@ -62,14 +65,13 @@ func (s *Stream) endWarmUp(w *workspace, results *Results) {
 		s.review(results)
 	}
 	eachRun(kept.Learned, func(from, to int, learn bool) {
-		if values := st.Recent.Slice(from, to); values.Cols > 0 {
-			w.chunkGaps = gibbs.AppendShifted(w.chunkGaps[:0], gibbs.CellsOf(gaps, from, to), -from)
-			w.local.Sample(st.Chain, values, w.chunkGaps, s.localKey(int64(from)))
-			if learn && given {
-				st.Chain.Add(&w.local)
-			}
-			s.handOn(int64(from), values, learn, w, results)
+		row, values := st.Origin+int64(from), st.Recent.Slice(from, to)
+		w.chunkGaps = gibbs.AppendShifted(w.chunkGaps[:0], gibbs.CellsOf(gaps, from, to), -from)
+		w.local.Sample(st.Chain, values, w.chunkGaps, s.localKey(row))
+		if learn && given {
+			st.Chain.Add(&w.local)
 		}
+		s.handOn(row, values, learn, w, results)
 	})
 	s.step()
 }

@@ -46,6 +46,9 @@ type Feature struct {
 	Energy float64 // Σ x²/v
 	// Anchor is the number of activations' worth of evidence that is never forgotten.
 	Anchor float64
+	// Resting keeps λ_k as it is. Once the rows in which a feature was on are forgotten,
+	// those in which noise made it seem so would shrink it to nothing.
+	Resting bool
 	// Held keeps the feature out of structure moves.
 	Held bool
 }

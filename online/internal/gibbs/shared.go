@@ -193,7 +193,7 @@ func (c *Chain) noisePool() int {
 func (c *Chain) drawFeature(k int, rng *rand.Rand) {
 	f, rows := &c.Features[k], c.Rows+float64(c.Batch.Rows)
 	on, energy := c.featureSums(k)
-	if on >= math.Max(1, f.Anchor/8) { // a source that is long off keeps its size
+	if on >= 1 && !f.Resting {
 		lambda := c.Spec.Priors.SourcePrecision(on, energy, rng).Rand()
 		if c.Spec.Slab == model.Laplace { // Energy is Σ |x|·√(2/λ), so it follows λ
 			f.Energy *= math.Sqrt(f.Lambda / lambda)

@@ -50,8 +50,11 @@ func Review(c *gibbs.Chain, rows kernel.Matrix, slow bool, rng *rand.Rand) (*gib
 // holdAbsent holds each anchored feature that is on in too few of the rows to be
 // judged, if it is plainly something that the others are not.
 func (r *review) holdAbsent() {
-	const fewRows, plainly = 24, 40
-	c := r.chain
+	const plainly = 30
+	c, fewRows := r.chain, float32(24)
+	if r.slow {
+		fewRows = max(fewRows, float32(r.values.Rows)/20)
+	}
 	r.pass(c)
 	var kept, absent []int
 	for k, f := range c.Features {
