@@ -17,6 +17,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -52,6 +53,8 @@ type Bus struct {
 	log       zerolog.Logger
 	timeout   time.Duration // of one request
 	pressures rate.Sometimes
+	// journals holds each [Journal] that is known to exist.
+	journals sync.Map
 }
 
 // stream is one of the pipeline's four. Its value is the second token of its subjects.

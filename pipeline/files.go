@@ -29,19 +29,22 @@ func (f Files) Ingest(ctx context.Context, w *Writer) (input.Report, error) {
 		return input.Report{}, err
 	}
 	defer reader.Close()
+	// What a followed file holds at the start is history, and what is added to it is live.
+	_, history := reader.Progress()
 	for {
 		batch, err := reader.Next()
 		if errors.Is(err, io.EOF) {
 			return reader.Report(), nil
 		}
+		done, total := reader.Progress()
 		if err == nil {
-			err = w.Append(ctx, Rows{Readings: batch, Input: filesInput, Position: reader.Position()})
+			live := options.Follow && (done > history || w.Head().Live)
+			err = w.Append(ctx, Rows{Readings: batch, Input: filesInput, Position: reader.Position(), Live: live})
 		}
 		if err != nil {
 			return reader.Report(), err
 		}
 		if f.OnBatch != nil {
-			done, total := reader.Progress()
 			f.OnBatch(w.Head().FirstRow, done, total)
 		}
 	}

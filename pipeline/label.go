@@ -23,23 +23,27 @@ type rawLabel struct {
 
 const longestLabel = 200
 
+func encodeLabel(label online.Label) ([]byte, error) {
+	if !utf8.ValidString(label.Name) || utf8.RuneCountInString(label.Name) > longestLabel || strings.ContainsFunc(label.Name, unicode.IsControl) {
+		return nil, fmt.Errorf("a name must be one line of at most %d characters", longestLabel)
+	}
+	return json.Marshal(rawLabel{schema.Version, label})
+}
+
 // Label applies a label to a feed through its log, so that it survives failover and replay. It
 // returns once a worker has applied or refused it. If ctx ends first, a label that was queued still applies later.
 func (b *Bus) Label(ctx context.Context, feed string, label online.Label) error {
 	if err := CheckFeedName(feed); err != nil {
 		return err
 	}
-	if !utf8.ValidString(label.Name) || utf8.RuneCountInString(label.Name) > longestLabel || strings.ContainsFunc(label.Name, unicode.IsControl) {
-		return fmt.Errorf("a name must be one line of at most %d characters", longestLabel)
+	data, err := encodeLabel(label)
+	if err != nil {
+		return err
 	}
 	if counts, err := b.counts(ctx, logStream, logStream.subject("")); err != nil {
 		return err
 	} else if counts[feed] == 0 {
 		return fmt.Errorf("the pipeline has no feed %s", feed)
-	}
-	data, err := json.Marshal(rawLabel{schema.Version, label})
-	if err != nil {
-		return err
 	}
 	sequence, err := b.labels(feed).Publish(ctx, nil, data)
 	if err != nil {

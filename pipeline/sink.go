@@ -223,6 +223,9 @@ func (j *storing) take(ctx context.Context, r record) error {
 			arrived = logged.stored
 		}
 	}
+	if err := j.announce(ctx, r, out, entries); err != nil {
+		return err
+	}
 	j.sink.mu.Lock()
 	defer j.sink.mu.Unlock()
 	for _, piece := range pieces(r.First, out, entries) {

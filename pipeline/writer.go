@@ -65,6 +65,9 @@ type Rows struct {
 	Position []byte
 	// Notices are events to record after the rows. The worker sets their Row.
 	Notices []online.Event
+	// Live has the rows' events announced. Step is the time between rows, if the input knows it.
+	Live bool
+	Step time.Duration
 }
 
 // Writer opens a feed's log at its end, and refuses settings that contradict it.
@@ -141,9 +144,12 @@ func (w *Writer) Append(ctx context.Context, rows Rows) error {
 		return fmt.Errorf("the first rows of feed %s have no channels", w.feed)
 	}
 	entry := &schema.Entry{EntryHead: w.head, Readings: rows.Readings, Notices: rows.Notices}
+	if entry.Live, entry.Step = rows.Live, cmp.Or(rows.Step, w.options.Step, entry.Step); entry.Step == 0 {
+		entry.Step = schema.MedianStep(rows.Readings.Times)
+	}
 	if entry.Serial == 0 {
 		var err error
-		if entry.Settings, err = w.options.Settings.Resolved(w.options.Step, rows.Readings.Times); err != nil {
+		if entry.Settings, err = w.options.Settings.Resolved(entry.Step, nil); err != nil {
 			return err
 		}
 		if entry.Start = w.options.Start; entry.Start.Draw != nil {

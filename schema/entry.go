@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/apache/arrow/go/v15/arrow"
 
@@ -37,6 +38,10 @@ type EntryHead struct {
 	Positions map[string][]byte `json:",omitempty"`
 	// LatestTime is the greatest time of any row so far.
 	LatestTime int64
+	// Step is the usual time between rows, once that is known.
+	Step time.Duration `json:",omitempty"`
+	// Live says that the last rows came as they were measured, so that their events are news.
+	Live bool `json:",omitempty"`
 	// Serial counts the entries that are not labels, and Writer identifies who wrote the last of them.
 	Serial uint64
 	Writer string

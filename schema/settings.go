@@ -42,7 +42,7 @@ func (p Period) Holds(row, at int64) bool {
 // Resolved fills in the defaults, and turns durations into rows. The step is the time between rows;
 // if it is zero, it is the median over the feed's first times.
 func (s Settings) Resolved(step time.Duration, times []int64) (Settings, error) {
-	step = cmp.Or(step, medianStep(times))
+	step = cmp.Or(step, MedianStep(times))
 	if step == 0 && (s.HalfLife != 0 || s.MinAlarm != 0) {
 		return s, errors.New("a duration needs rows with rising times: give --half-life and --min-alarm in rows, or give --step")
 	}
@@ -57,7 +57,8 @@ func (s Settings) Resolved(step time.Duration, times []int64) (Settings, error) 
 	return s, err
 }
 
-func medianStep(times []int64) time.Duration {
+// MedianStep returns the usual time between the first rows, or 0 if their times never rise.
+func MedianStep(times []int64) time.Duration {
 	var steps []time.Duration
 	for i := 1; i < min(len(times), online.WarmUpRows); i++ {
 		if times[i-1] != table.NoTime && times[i] > times[i-1] {

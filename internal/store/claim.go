@@ -183,7 +183,7 @@ func (c *Chunk) consistent() bool {
 
 func (c *claim) addEvent(ctx context.Context, e online.Event) error {
 	at, err := c.timeAt(ctx, e.Row)
-	event := newEvent{Event: eventFrom(e, at)}
+	event := newEvent{Event: NewEvent(e, at)}
 	if e.Kind == online.AlarmStarted {
 		var startErr error
 		event.startTime, startErr = c.timeAt(ctx, event.alarmStart())

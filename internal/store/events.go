@@ -49,7 +49,8 @@ type newEvent struct {
 	startTime Time // for AlarmStarted
 }
 
-func eventFrom(e online.Event, at Time) Event {
+// NewEvent returns an event as it is stored, given its time.
+func NewEvent(e online.Event, at Time) Event {
 	event := Event{e.Row, at, e.Kind, e.Source, e.Into, sqlText(e.Name), e.Fault, e.Start, Number(e.Score), append([]string(nil), e.Channels...), nil}
 	for _, b := range e.Blame {
 		event.Blame = append(event.Blame, Blame{b.Channel, Number(b.Observed), Number(b.Expected)})

@@ -26,7 +26,7 @@ func (g *Gate) admit(start int, now Now) {
 	}
 	if record[0].Stamped && g.late(record[0].Time) { // by another process's clock, or on its way while the row closed
 		for i := range record {
-			record[i].Time = g.Closed
+			record[i].Time, record[i].sequence = g.Closed, 0
 		}
 	}
 	switch t := record[0].Time; {

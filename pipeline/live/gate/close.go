@@ -19,6 +19,9 @@ const never = time.Duration(math.MaxInt64 / 2)
 // silence. Take all of [Gate.NextRows] before anything else is added. It returns how long it is until it
 // may have more to do without new readings. With hurry, as at a shutdown, a new feed waits for no more senders.
 func (g *Gate) Close(now Now, hurry bool) time.Duration {
+	if g.restoring {
+		return never
+	}
 	if g.Shape == undecided {
 		g.decide(now, hurry)
 	}

@@ -78,7 +78,7 @@ type reading struct {
 	Value   float64
 	Channel int32
 	Stamped bool
-	// sequence is its message's in the raw stream, or 0 if it came back from a saved gate.
+	// sequence is its message's in the raw stream, or 0 if that would not give it again.
 	sequence uint64
 	arrived  time.Duration
 }
@@ -101,7 +101,8 @@ type Gate struct {
 	advanced   bool
 	// records and rowsSplit number what a channel was last seen in.
 	records, rowsSplit uint64
-	savedAt            time.Duration
+	// unsavedSince is when the gate last began to hold what a saved one does not.
+	unsavedSince time.Duration
 
 	// ready is how many of pending are closed but not yet handed out.
 	ready   int
@@ -120,7 +121,7 @@ const (
 
 // New returns the gate of a feed that has had no live readings.
 func New(options Options, history History, now Now) *Gate {
-	g := &Gate{options: options, index: map[string]int32{}, heard: now.Listened, advancedAt: now.Listened, savedAt: now.Listened}
+	g := &Gate{options: options, index: map[string]int32{}, heard: now.Listened, advancedAt: now.Listened}
 	g.state = state{Version: version, From: 1, Closed: math.MinInt64, Front: table.NoTime}
 	g.follow(history)
 	return g
@@ -161,7 +162,10 @@ func (g *Gate) Add(part *schema.Readings, sequence uint64, now Now) {
 		return
 	}
 	again := sequence <= g.restoredThrough
-	g.Through = max(g.Through, sequence)
+	if g.Through < g.From {
+		g.unsavedSince = now.Listened
+	}
+	g.Through, g.restoring = max(g.Through, sequence), sequence < g.restoredThrough
 	channels := make([]int32, len(part.Channels))
 	for i, spec := range part.Channels {
 		channels[i] = g.channel(spec, now)
@@ -201,7 +205,7 @@ func (g *Gate) take(start int, again, first bool, now Now) {
 	if g.Shape == whole && g.Mixed {
 		g.alignTo(g.Grid)
 	}
-	if again && g.late(record[0].Time) {
+	if t := record[0].Time; again && (g.late(t) || record[0].Stamped && t < g.Closed) {
 		g.pending = g.pending[:start]
 		return
 	}

@@ -38,7 +38,9 @@ type state struct {
 	Aligner []byte
 	Carried []reading
 
+	// restoring says that the messages up to restoredThrough have yet to come again.
 	restoredThrough uint64
+	restoring       bool
 }
 
 // carryAge is how long a reading may keep the raw stream from being trimmed.
@@ -46,13 +48,13 @@ const carryAge = time.Minute
 
 // Overdue reports whether the gate should be saved, though it has no rows, to let go of the raw stream.
 func (g *Gate) Overdue(now Now) bool {
-	return g.Through >= g.From && now.Listened-g.savedAt >= carryAge
+	return g.Through >= g.From && now.Listened-g.unsavedSince >= carryAge
 }
 
 // Save returns the gate's state, and the sequence of the first raw message that [Restore] needs with it.
 func (g *Gate) Save(now Now) (saved []byte, from uint64, err error) {
 	s := g.state
-	s.From, g.savedAt = g.Through+1, now.Listened
+	s.From, g.unsavedSince = g.Through+1, now.Listened
 	for _, readings := range [][]reading{g.pending, g.ahead} {
 		for i := range readings {
 			if r := &readings[i]; r.sequence != 0 && now.Listened-r.arrived < carryAge {
@@ -77,7 +79,7 @@ func (g *Gate) Save(now Now) (saved []byte, from uint64, err error) {
 	return saved, s.From, err
 }
 
-// Restore returns a saved gate. Add the raw messages from its From through its Through before closing any row.
+// Restore returns a saved gate. It closes no row until the raw messages from its From through its Through are added again.
 func Restore(saved []byte, options Options, history History, now Now) (*Gate, error) {
 	decoder, err := cbor.DecOptions{MaxArrayElements: math.MaxInt32}.DecMode()
 	if err != nil {
@@ -108,6 +110,7 @@ func Restore(saved []byte, options Options, history History, now Now) (*Gate, er
 	g.follow(history)
 	carried := g.Carried
 	g.Aligner, g.Carried, g.restoredThrough = nil, nil, g.Through
+	g.restoring, g.unsavedSince = g.From <= g.Through, now.Listened
 	for i := range carried {
 		carried[i].arrived = now.Listened
 	}
