@@ -5,7 +5,8 @@
 // group of neighbouring channels gets a memory (group.go): a regression of each channel
 // on the others (peers.go), and for several ages of a gap a regression on how the
 // channel and its peers have moved (horizon.go). Both learn in lessons, from a window
-// of recent rows.
+// of recent rows (lesson.go). A channel too new or too sparse for lessons has a
+// simpler rule (seldom.go).
 //
 // Products are converted explicitly wherever a sum follows, which keeps the compiler
 // from fusing them, so that every processor gives the same bits.

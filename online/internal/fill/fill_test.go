@@ -141,7 +141,7 @@ func TestWholeRowsOfNonsenseSpoilNothing(t *testing.T) {
 	for _, column := range tr.truth {
 		for row := range column {
 			if !sane(row, 0) {
-				column[row] = -9999
+				column[row] = -300
 			}
 		}
 	}

@@ -76,6 +76,7 @@ type examples struct {
 	stack  kernel.Matrix // each term and then the target, windowRows apart
 	unrest kernel.Matrix // when the gap opened
 	valid  kernel.Matrix // how much each counts, from 0 to 1
+	share  []float32     // their weight in the mean error, by channel
 }
 
 func (e *examples) term(i int) kernel.Matrix { return rowsOf(e.stack, i*windowRows, lessonRows) }
@@ -118,9 +119,9 @@ func (p *predictor) calibrate(e *examples, target kernel.Matrix, l *lesson) kern
 	totals, misses := sums.Row(1), sums.Row(2)
 	for d, count := range sums.Row(0) {
 		each := 1 / kernel.Max(count, lessonRows/4)
-		p.Error[d] += float32(l.errorShare[d] * each * (totals[d] - float32(count*p.Error[d])))
+		p.Error[d] += float32(e.share[d] * each * (totals[d] - float32(count*p.Error[d])))
 		excess := misses[d] - float32(missRate*count)
-		p.Tail[d] = kernel.Min(kernel.Max(p.Tail[d]*(1+float32(excess*0.4*each)), 0.2), 8)
+		p.Tail[d] = kernel.Min(kernel.Max(p.Tail[d]*(1+float32(excess*each*kernel.Min(6*e.share[d], 0.4))), 0.2), 8)
 	}
 	return errors
 }

@@ -1,8 +1,6 @@
 package fill
 
-import (
-	"github.com/buffet-io/buffet/internal/kernel"
-)
+import "github.com/buffet-io/buffet/internal/kernel"
 
 // lesson is a group's view of a full window. Its matrices have a row for each of the window's.
 type lesson struct {
@@ -15,10 +13,12 @@ type lesson struct {
 	explained  kernel.Matrix                    // the sources' prediction, if the feed is wide
 	transposed kernel.Matrix                    // the peers' weights
 
-	// By channel, as they were before the lesson, so that no term gives its target away.
+	// By channel. The means are from before the lesson, so that no term gives its target away.
 	mean, peersMean, unrest []float32
 	// By channel, the lesson's weight in the moments, one less that, and its weight in the mean error.
 	share, keep, errorShare []float32
+	// lastingShare is errorShare for an endless gap, whose interval must hold long after the last lesson.
+	lastingShare []float32
 }
 
 // now and before return the lesson's own rows of m, and those so many rows earlier.
@@ -64,35 +64,6 @@ func (g *group) retrace(l *lesson) {
 	}
 }
 
-// trust returns how much each cell of the window counts as the start of a gap, and each
-// of the lesson's own as its end.
-func (g *group) trust(l *lesson) (starts, ends kernel.Matrix) {
-	// Peers that predict far outside the channel's range are extrapolating, and a few
-	// such rows would discredit them for long after they have learned better.
-	desk := l.desk
-	middle, half := desk.vector(), desk.filled(1)
-	for d, c := range g.Channels {
-		middle[d], half[d] = between(c.Low, c.High, 0.5), float32((c.High-c.Low)/2)+tiny
-	}
-	starts = desk.matrix(windowRows)
-	kernel.Subtract(starts, l.peer[kernel.Latest], kernel.Repeat(middle))
-	within := desk.matrix(windowRows)
-	copy(within.Data, starts.Data)
-	kernel.Clip(within, kernel.Repeat(half))
-	kernel.Subtract(starts, starts, within)
-	kernel.Grade(starts, kernel.Repeat(half), l.seen, kernel.Repeat(desk.filled(0.4)), desk.matrix(3))
-
-	// A close peer that was itself filled in only echoes the reading, and would make it look
-	// easy to predict. The echo of d in j is about W_dj·W_jd.
-	ones, unseen, echoes := kernel.Repeat(desk.filled(1)), desk.matrix(lessonRows), desk.matrix(len(g.Channels))
-	ends = desk.matrix(lessonRows)
-	kernel.Multiply(echoes, l.transposed, g.Peers.Weights)
-	kernel.Subtract(unseen, ones, now(l.seen))
-	kernel.Mul(ends, unseen, echoes)
-	kernel.Grade(ends, ones, now(starts), kernel.Repeat(desk.filled(0.2)), desk.matrix(3))
-	return starts, ends
-}
-
 // explain works out what the sources would have expected of each reading, had it been missing.
 func (g *group) explain(l *lesson, s *survey) {
 	heldOut := l.desk.vector()
@@ -109,8 +80,8 @@ func (g *group) measureChannels(l *lesson) (newcomer bool) {
 	desk, seen, values := l.desk, now(l.seen), now(l.own[kernel.Latest])
 	counts, totals, steps := desk.columnDots(seen, seen), desk.columnDots(seen, values), desk.columnDots(seen, now(l.own[kernel.Unrest]))
 	l.mean, l.peersMean, l.unrest = desk.vector(), desk.vector(), desk.filled(1)
-	l.share, l.keep, l.errorShare = desk.vector(), desk.filled(1), desk.vector()
-	floors := desk.vector()
+	l.share, l.keep, l.errorShare, l.lastingShare = desk.vector(), desk.filled(1), desk.vector(), desk.vector()
+	floors := desk.vector() // negated
 	for d := range g.Channels {
 		c := &g.Channels[d]
 		old := *c
@@ -123,59 +94,15 @@ func (g *group) measureChannels(l *lesson) (newcomer bool) {
 				old = *c
 			}
 			c.extend(values, seen, d)
-			g.Absurd.Data[d] = max(-c.Low, c.High) + float32(100*max(c.High-c.Low, 1))
+			g.Absurd.Data[d] = max(-c.Low, c.High) + float32(12*max(c.High-c.Low, 1))
 			l.share[d] = gain(c.Lessons, 2.5, l.least)
 			l.keep[d], l.errorShare[d] = 1-l.share[d], gain(c.Lessons, 8, 1.0/16)
+			l.lastingShare[d] = gain(c.Lessons, 5, 1.0/128)
 		}
 		l.mean[d], l.peersMean[d], l.unrest[d], floors[d] = old.Mean, old.PeersMean, c.Unrest+tiny, -old.unrestFloor()
 	}
 	kernel.Subtract(l.own[kernel.Unrest], l.own[kernel.Unrest], kernel.Repeat(floors))
 	return newcomer
-}
-
-// rehearseGaps teaches each horizon, on gaps of its age that end in each of the lesson's cells.
-func (g *group) rehearseGaps(l *lesson) {
-	_, terms := countTerms(g.Wide)
-	stack, valid := l.desk.matrix((terms+1)*windowRows), l.desk.matrix(lessonRows)
-	term := func(i int) kernel.Matrix { return rowsOf(stack, i*windowRows, windowRows) }
-	zeros, mean := kernel.Repeat(l.desk.vector()), kernel.Repeat(l.mean)
-	y, m := l.own[kernel.Latest], l.peer[kernel.Latest]
-	kernel.Subtract(term(ownMean), mean, y)
-	kernel.Subtract(term(ownSlope), l.own[kernel.Slope], zeros)
-	kernel.Subtract(term(ownFast), l.own[kernel.Fast], y)
-	kernel.Subtract(term(ownSlow), l.own[kernel.Slow], y)
-	kernel.Subtract(term(peersOffset), m, y)
-	kernel.Subtract(term(peersSlope), l.peer[kernel.Slope], zeros)
-	kernel.Subtract(term(peersFast), l.peer[kernel.Fast], m)
-	kernel.Subtract(term(peersSlow), l.peer[kernel.Slow], m)
-	if g.Wide {
-		kernel.Subtract(term(sourcesOffset), l.explained, y)
-	}
-	starts, ends := g.trust(l)
-	teach := func(horizon int, e examples, ys, ms, es kernel.Matrix) {
-		if g.Peers.Lessons > closeLessons && (g.Peers.Lessons+int64(horizon))%2 == 0 {
-			return // they are the bulk of a lesson's cost, and by now change slowly
-		}
-		used := l.desk.used
-		if g.Wide {
-			kernel.Subtract(e.term(sourcesMove), now(l.explained), es)
-		}
-		kernel.Subtract(e.term(terms-1), now(m), ms)
-		kernel.Subtract(e.term(terms), now(y), ys)
-		g.Horizons[horizon].learn(&e, l)
-		l.desk.used = used
-	}
-	for i, rows := range ages {
-		// A horizon stands for the ages around its own, where a short cycle would be in another phase.
-		youngest, oldest := int64(rows-rows/4), int64(min(rows+rows/4, leadRows))
-		age := int(youngest + scatter(g.Peers.Lessons, oldest-youngest+1))
-		kernel.Multiply(valid, ends, before(starts, age))
-		e := examples{before(stack, age), before(l.own[kernel.Unrest], age), valid}
-		teach(i, e, before(y, age), before(m, age), before(l.explained, age))
-	}
-	// A gap without a start is one that started with everything at its mean.
-	clear(stack.Data)
-	teach(forever, examples{stack, kernel.Repeat(l.unrest), ends}, mean, kernel.Repeat(l.peersMean), mean)
 }
 
 // departures returns the lesson's rows less a blend of their slow average and their mean.

@@ -79,22 +79,6 @@ func (g *group) finishRow(r *run, row int, p *partRow) []float32 {
 	return p.filled
 }
 
-// doubts reports whether to treat as missing a reading that was found wild. Most such
-// readings are real, so it must be a sudden jump, or stay far outside all that the channel
-// has ever read. Even that is believed in the end.
-func (g *group) doubts(d int, reading float32) bool {
-	const jump, patience = 30, 256
-	c, doubted := &g.Channels[d], int32(0)
-	if g.Open.has(d) {
-		doubted = g.Gaps[d].Doubted
-	}
-	if far := float32(3*(c.High-c.Low)) + 10; c.Lessons > 0 && (reading < c.Low-far || reading > c.High+far) {
-		return doubted < patience
-	}
-	step := kernel.Abs(reading - g.Trail.Row(kernel.Latest)[d])
-	return !g.Open.has(d) && step > jump*(g.Trail.Row(kernel.Unrest)[d]+c.unrestFloor())
-}
-
 // guess makes a channel one of the row's unknowns, with a first guess from the past alone.
 func (g *group) guess(p *partRow, d int) {
 	if !g.Open.has(d) {

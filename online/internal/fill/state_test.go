@@ -105,7 +105,7 @@ func TestSameBitsOnEveryProcessor(t *testing.T) {
 	for _, fill := range eventful(1, 4096, 70).run(t, f) {
 		fmt.Fprint(sum, fill.Estimate)
 	}
-	require.Equal(t, uint32(0x2d2f5fd3), sum.Sum32())
+	require.Equal(t, uint32(0x9eb34eb), sum.Sum32())
 }
 
 func TestStateIsSmallAndLinearInChannels(t *testing.T) {
