@@ -2,8 +2,10 @@ package online_test
 
 import (
 	"math"
+	"math/rand/v2"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/mat"
 
@@ -30,4 +32,30 @@ func TestStreamedFactorsGiveTheCovariance(t *testing.T) {
 	gap.Mul(learned, learned.T())
 	gap.Sub(&gap, &want)
 	require.Less(t, gap.Norm(2), 0.03*want.Norm(2))
+}
+
+// Machines that run at a steady level for much of the time are not sparse about their means.
+func TestStreamPartsMachinesThatRunOften(t *testing.T) {
+	for seed := range uint64(4) {
+		for _, switchRate := range []float64{0.02, 1} {
+			feed, rng := simulate.Planted(simulate.Recipe{Seed: seed, Rows: 6000, Channels: 16}), rand.New(rand.NewPCG(seed, 1))
+			feed.Loadings = simulate.Planted(simulate.Recipe{Seed: seed, Rows: 1, Channels: 16, Sources: 4}).Loadings
+			for _, loading := range feed.Loadings {
+				var level float64
+				for row := range 6000 {
+					if rng.Float64() < switchRate {
+						if level = 0; rng.Float64() < 0.4 {
+							level = 2 + 0.3*rng.NormFloat64()
+						}
+					}
+					for d, column := range feed.Columns {
+						column[row] += level * loading[d]
+					}
+				}
+			}
+			loadings := learn(t, online.Config{}, feed).loadings()
+			assert.Len(t, loadings, 4)
+			assert.Greater(t, feed.WorstCosine(loadings), 0.98, "seed %d, switching at %g", seed, switchRate)
+		}
+	}
 }

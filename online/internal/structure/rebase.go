@@ -1,12 +1,14 @@
 package structure
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/buffet-io/buffet/internal/kernel"
+	"github.com/buffet-io/buffet/online/internal/gibbs"
 	"github.com/buffet-io/buffet/online/internal/model"
 )
 
@@ -15,53 +17,92 @@ import (
 // other, so Gibbs steps would keep whatever mixtures the features were born as.
 func (r *review) rebase() bool {
 	c, free := r.chain, r.free()
-	k := len(free)
-	if k == 0 || c.Spec.Switching == model.AlwaysOn && c.Spec.Slab == model.Gaussian || c.Pursues() {
+	if len(free) == 0 || c.Spec.Switching == model.AlwaysOn && c.Spec.Slab == model.Gaussian || c.Pursues() {
 		return false
 	}
-	x := r.coordinates(free)
-	fit := newUnmixing(x, !c.Spec.Plain)
-	gain := fit.optimise()
+	rebased := r.rebaseBySparsity(free)
+	mostlyOn := func(k int) bool { return r.chain.Features[k].Weight > 0.5 }
+	if c.Spec.Switching != model.AlwaysOn && !c.Spec.Plain && slices.ContainsFunc(free, mostlyOn) {
+		rebased = r.rebaseByEntropy(free) || rebased
+	}
+	return rebased
+}
 
-	var mixing mat.Dense // x̃ = ũ·mixing, where ũ is the new x̃
-	if mixing.Inverse(dense(fit.basis)) != nil {
+// rebaseBySparsity proposes the basis in which the activations are sparsest.
+func (r *review) rebaseBySparsity(free []int) bool {
+	x, k := r.coordinates(free), len(free)
+	fit := newUnmixing(x, !r.chain.Spec.Plain)
+	gain := fit.optimise()
+	rival := r.inBasis(free, fit.basis, fit.u)
+	switch {
+	case rival == nil:
+		return false
+	case r.changed:
+	case rival.Spec.Switching != model.AlwaysOn:
+		return r.tryBasis(free, rival)
+	default:
+		rho := 0.0
+		for _, value := range persistence(x)[:k] {
+			rho += float64(value) / float64(k)
+		}
+		// Chance alone gains about half a nat for each element of the basis.
+		if gain*float64(x.Rows) < redundancy(rho, rho)*float64(k*k+8) {
+			return false
+		}
+	}
+	r.chain, r.changed = rival, true
+	r.refit(r.chain, 4)
+	return true
+}
+
+// rebaseByEntropy proposes the basis in which the features that are on most have least entropy.
+func (r *review) rebaseByEntropy(free []int) bool {
+	columns := make([]int, len(free))
+	for i := range columns {
+		columns[i] = i
+	}
+	slices.SortStableFunc(columns, func(a, b int) int {
+		return cmp.Compare(r.chain.Features[free[b]].Weight, r.chain.Features[free[a]].Weight)
+	})
+	x := r.coordinates(free)
+	basis, differs := unmixByEntropy(x, columns[:min(len(columns), entropyFeatures)])
+	if !differs {
 		return false
 	}
+	rival := r.inBasis(free, basis, times(x, basis))
+	return rival != nil && r.tryBasis(free, rival)
+}
+
+// tryBasis puts a rival on trial if it differs enough. Slow sources need no
+// wider margin than others: it is the noise that confirms a row to be off.
+func (r *review) tryBasis(free []int, rival *gibbs.Chain) bool {
+	return r.turns(free, rival) && r.adoptIfBetter(rival, 3, float64(len(free)+8))
+}
+
+// inBasis returns a copy of the chain whose free features are u = x̃·basis, or nil if those span less.
+func (r *review) inBasis(free []int, basis, u kernel.Matrix) *gibbs.Chain {
+	var mixing mat.Dense // x̃ = ũ·mixing, where ũ is the new x̃
+	if mixing.Inverse(dense(basis)) != nil {
+		return nil
+	}
+	c := r.chain.Grown(0)
 	terms := append(slices.Clone(free), c.K())
 	moved := times(narrow(&mixing), pick(c.Mean, terms))
-
-	rho := 0.0
-	for _, value := range persistence(x)[:k] {
-		rho += float64(value) / float64(k)
-	}
-	slowness, switching := redundancy(rho, rho), c.Spec.Switching != model.AlwaysOn
-	// Chance alone gains about half a nat for each element of the basis.
-	chance := slowness * float64(k*k+8)
-	if !r.changed && (switching && !r.turns(free, moved) || !switching && gain*float64(x.Rows) < chance) {
-		return false
-	}
-	c = c.Grown(0)
 	for i, term := range terms {
 		c.Place(term, moved.Row(i))
 	}
-	for i, square := range meanSquares(fit.u)[:k] {
+	for i, square := range meanSquares(u)[:len(free)] {
 		on := 1.0
-		for row := range x.Rows {
-			if kernel.Abs(fit.u.Row(row)[i]) > 3 {
+		for row := range u.Rows {
+			if kernel.Abs(u.Row(row)[i]) > 3 {
 				on++
 			}
 		}
 		f := &c.Features[free[i]]
-		f.Weight = math.Min(0.9, 1.3*on/float64(x.Rows))
+		f.Weight = math.Min(0.9, 1.3*on/float64(u.Rows))
 		f.Lambda = f.Weight / float64(square)
 	}
-	if switching && !r.changed {
-		// Slow sources need no wider margin: it is the noise that confirms a row to be off.
-		return r.adoptIfBetter(c, 3, float64(k+8))
-	}
-	r.chain, r.changed = c, true
-	r.refit(r.chain, 4)
-	return true
+	return c
 }
 
 // coordinates returns the free features' part of each row, with a column of ones. It is
@@ -81,9 +122,9 @@ func (r *review) coordinates(free []int) kernel.Matrix {
 }
 
 // turns says whether any loading would move further than Gibbs steps soon take it anyway.
-func (r *review) turns(free []int, moved kernel.Matrix) bool {
-	for i, k := range free {
-		if math.Abs(Cosine(r.chain.Mean.Row(k), moved.Row(i))) < 0.993 {
+func (r *review) turns(free []int, rival *gibbs.Chain) bool {
+	for _, k := range free {
+		if math.Abs(Cosine(r.chain.Mean.Row(k), rival.Mean.Row(k))) < 0.993 {
 			return true
 		}
 	}
