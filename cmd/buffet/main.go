@@ -57,7 +57,13 @@ func execute() int {
 	return 0
 }
 
+// release is set by the linker for an archive or an image. Otherwise the module's version stands.
+var release string
+
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		return info.Main.Version
 	}
