@@ -93,11 +93,12 @@ func locate(readings []float64) (centre, scale float64) {
 	return centre, reach * stat.PopStdDev(readings, nil)
 }
 
-// firstScale is the scale of a channel that has been constant until this reading. It is zero if the reading is no use for that.
+// firstScale is the scale of a channel that has been constant until this reading, or zero
+// if the reading is no use for that. It errs small, since the reading may be a glitch.
 func firstScale(centre, reading float64) float64 {
 	const absurdStep = 1e15
 	if step := math.Abs(reading - centre); step > 1/largestReading && step < absurdStep*math.Max(1, math.Abs(centre)) {
-		return step
+		return min(step, max(math.Abs(centre), step/64))
 	}
 	return 0
 }

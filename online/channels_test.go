@@ -76,7 +76,7 @@ func awkward(rng *rand.Rand, rows int, earlier [][]float64) []float64 {
 		level += rng.NormFloat64()
 		after := float64(min(1, max(0, row-at)))
 		column[row] = [...]float64{
-			3, math.NaN(), level, math.Round(level / 20), float64(row / 200 % 2), float64(row), after * 1e7 * rng.Float64(),
+			500, math.NaN(), level + 500, math.Round(level / 20), float64(row / 200 % 2), float64(row), after * 1e7 * rng.Float64(),
 			rng.NormFloat64() / rng.NormFloat64(), 1e-6*rng.NormFloat64() + after, level / after * after, math.Exp(level / 5), level,
 		}[kind]
 		if kind == 11 && len(earlier) > 0 {

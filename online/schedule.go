@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/buffet-io/buffet/internal/kernel"
+	"github.com/buffet-io/buffet/online/internal/gibbs"
 	"github.com/buffet-io/buffet/online/internal/structure"
 )
 
@@ -24,6 +25,8 @@ type schedule struct {
 	LearnedFrom                     int64 // the start of the present stretch of learned rows
 	Changes                         int64 // to the set of features, so far
 
+	// NewbornUntil ends the rows in which the last feature, which a probe found, is reconsidered.
+	NewbornUntil int64
 	// A probe that finds nothing is tried less and less often, unless the misfit doubles.
 	NextProbe, ProbeWait int64
 	ProbedMisfit         float64
@@ -42,9 +45,15 @@ func (s *Stream) advance(learning bool, results *Results) {
 		return
 	}
 	if learning && st.Rows != st.Config.LearnRows {
-		s.probe()
+		if !s.reconsider() {
+			s.probe()
+		}
 		if st.Rows >= st.Schedule.NextStep || st.Rows >= st.Schedule.NextReview {
 			s.step()
+		}
+		if !st.Chain.Finite() { // readings that float32 cannot hold must not end the feed
+			s.adopt(gibbs.New(st.Chain.Spec, st.Chain.D()), results)
+			st.Schedule.NextReview = st.Rows
 		}
 		if st.Rows >= st.Schedule.NextReview {
 			s.review(results)
@@ -108,9 +117,27 @@ func (s *Stream) probe() {
 	plan.NextProbe, plan.ProbedMisfit = st.Rows+plan.ProbeWait, misfit
 	if grown := structure.Probe(st.Chain, recent, st.SlowVotes > 0, s.random(st.Rows, forProbe)); grown != nil {
 		st.Chain, st.Features = grown, append(st.Features, identity{BornRow: st.Rows + tickRows})
+		plan.NewbornUntil = st.Rows + 6*tickRows
 		s.orient(len(st.Features)-1, nil)
 		s.hasten()
 	}
+}
+
+// reconsider gives a newborn feature a better loading, if more rows have shown one.
+func (s *Stream) reconsider() bool {
+	st, last := &s.state, len(s.state.Features)-1
+	if st.Rows > st.Schedule.NewbornUntil || st.Features[last].Name != "" || st.Rows-st.Schedule.LearnedFrom < tickRows {
+		return false
+	}
+	better := structure.Reconsider(st.Chain, s.learnedRecently(), st.SlowVotes > 0, s.random(st.Rows, forProbe))
+	if better == nil {
+		return false
+	}
+	earlier := relativeLoading(st.Chain, last)
+	st.Chain = better
+	s.orient(last, earlier)
+	s.hasten()
+	return true
 }
 
 // learnedRecently returns the latest rows in order, back to the last that was not learned from.

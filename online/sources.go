@@ -157,6 +157,7 @@ func (s *Stream) adopt(next *gibbs.Chain, results *Results) {
 
 	olds, earlier := st.Features, make([][]float32, next.K())
 	st.Chain, st.Features = next, slices.Repeat([]identity{{BornRow: st.Rows + s.probation()}}, next.K())
+	st.Schedule.NewbornUntil = 0
 	placed := make([]bool, len(olds))
 	for _, established := range []bool{true, false} { // sources choose before mere features
 		for _, p := range pairs {

@@ -67,6 +67,21 @@ func TestOneChannelIsNotASource(t *testing.T) {
 	}
 }
 
+func TestALateSourceIsBornOnceAndRight(t *testing.T) {
+	for seed := range 6 * *seeds {
+		recipe := simulate.Recipe{Seed: seed, Rows: 12_000, Channels: 24, Sources: 5, Late: true}
+		feed := simulate.Planted(recipe)
+		s := learn(t, online.Config{}, feed)
+		assert.Len(t, s.events(online.SourceBorn, 6000), 1, "seed %d", seed)
+		assert.Greater(t, feed.WorstCosine(s.loadings()), 0.99, "seed %d", seed)
+
+		recipe.Late = false
+		feed = simulate.Planted(recipe)
+		addSource(feed, 6000, 12_000, func(rng *rand.Rand) float64 { return 1.5 + 0.3*rng.NormFloat64() })
+		assert.Len(t, learn(t, online.Config{}, feed).events(online.SourceBorn, 6000), 1, "a lasting step, seed %d", seed)
+	}
+}
+
 func TestSlowNoiseIsNotASource(t *testing.T) {
 	s := learn(t, online.Config{}, simulate.Planted(simulate.Recipe{Rows: 50_000, Channels: 32, Slow: true}))
 	assert.Empty(t, s.events(online.SourceBorn, 0))

@@ -57,6 +57,7 @@ type Feature struct {
 type Channel struct {
 	Psi     float64 // ψ_d
 	Spread  float64 // the channel's variance, which its priors are stated in
+	Floor   float64 // the least ψ_d
 	Seen    float64 // readings
 	Squares float64 // Σ (y − x̃·G)²
 	Ready   bool    // it has had enough readings to say anything about x
@@ -236,6 +237,18 @@ func (c *Chain) Rescale(s []float64, keep float64) {
 	}
 	c.Rows *= keep
 	c.Restart()
+}
+
+// Finite says whether the parameters are all numbers. One that is not soon spreads to the noise.
+func (c *Chain) Finite() bool {
+	sum := c.Alpha
+	for _, channel := range c.Channels {
+		sum += channel.Psi + channel.Squares
+	}
+	for _, f := range c.Features {
+		sum += f.Lambda + f.Energy
+	}
+	return sum < math.Inf(1)
 }
 
 // Typical returns the size of feature k's typical activation.

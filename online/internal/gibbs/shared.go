@@ -13,6 +13,8 @@ import (
 const (
 	// noiseFloor is the least share of a channel's variance that counts as noise.
 	noiseFloor = 1e-4
+	// resolution takes its place in the plain model: float32 can tell no less.
+	resolution = 1e-7
 	// leastSpread keeps the priors of a constant channel proper.
 	leastSpread = 1e-2
 	// leastWeight lets a feature that has long been off come on again.
@@ -143,7 +145,7 @@ func (c *Chain) measureChannels() {
 	for d := range c.Channels {
 		channel := &c.Channels[d]
 		channel.Ready = channel.Ready && channel.Seen > 0 || channel.Seen >= math.Min(2*float64(c.K()+2), c.Rows/2)
-		if c.Spec.Plain || !channel.Ready {
+		if !channel.Ready {
 			continue
 		}
 		spread := channel.Squares / channel.Seen
@@ -151,7 +153,10 @@ func (c *Chain) measureChannels() {
 			g := c.Mean.Data[k*c.Mean.Stride+d]
 			spread += float64(g * g * variance)
 		}
-		channel.Spread = math.Max(spread, leastSpread)
+		if channel.Floor = resolution * spread; !c.Spec.Plain {
+			channel.Spread = math.Max(spread, leastSpread)
+			channel.Floor = noiseFloor * channel.Spread
+		}
 	}
 }
 
@@ -170,16 +175,13 @@ func (c *Chain) drawNoise(from, to int, rng *rand.Rand) {
 
 // noise returns the ψ of the pool that starts at a channel, for the precision that pick takes from its law.
 func (c *Chain) noise(from int, src rand.Source, pick func(distuv.Gamma) float64) (psi float64, known bool) {
-	var seen, squares, spread float64
-	for d := from; d < from+c.noisePool(); d++ {
+	var seen, squares, spread, floor float64
+	for d, pool := from, c.noisePool(); d < from+pool; d++ {
 		n, ss := c.channelSums(d)
-		seen, squares, spread = seen+n, squares+ss, spread+c.Channels[d].Spread/float64(c.noisePool())
+		seen, squares = seen+n, squares+ss
+		spread, floor = spread+c.Channels[d].Spread/float64(pool), floor+c.Channels[d].Floor/float64(pool)
 	}
-	share := 1 / pick(c.Spec.Priors.NoisePrecision(seen, squares/spread, src))
-	if !c.Spec.Plain {
-		share = math.Max(share, noiseFloor)
-	}
-	return share * spread, seen >= 1
+	return math.Max(floor, spread/pick(c.Spec.Priors.NoisePrecision(seen, squares/spread, src))), seen >= 1
 }
 
 // noisePool is the number of channels that share one ψ.

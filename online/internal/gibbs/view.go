@@ -121,20 +121,23 @@ func (v *view) start(c *Chain) Start {
 		active += f.Weight
 	}
 	s.Inverse = invert(v.shared, s.Ridge)
-	inflation := float32(1) // how much worse a feature is known for not knowing the others
-	for i := range k {
+	// Inflation is how much worse a feature is known for not knowing the others.
+	inflation, switching := float32(1), float32(1)
+	for i, f := range c.Features {
 		variance := s.Inverse.Row(i)[i]
-		inflation = max(inflation, variance*v.coupling.Row(i)[i])
 		s.Gate[i] = kernel.Sqrt(2 * variance * kernel.Log(1+v.offOdds[i]))
-	}
-	// From the linear estimate, features that hardly overlap need few sweeps.
-	switch {
-	case inflation > 4:
-		s.Sweeps = 5
-	case inflation > 2 || c.Spec.Slab == model.Laplace:
-		s.Sweeps = 3
+		if inflation = max(inflation, variance*v.coupling.Row(i)[i]); f.Weight > 0.01 && f.Weight < 0.5 {
+			switching = max(switching, variance*v.coupling.Row(i)[i])
+		}
 	}
 	s.Pursuit = inflation > 8 && active < float64(min(k, c.D()))/3
+	// The linear estimate is nearly right but for features that overlap and are often off.
+	if inflation > 2 || c.Spec.Slab == model.Laplace {
+		s.Sweeps = 3
+	}
+	if !s.Pursuit {
+		s.Sweeps = max(s.Sweeps, int(min(4*switching-5, 10)))
+	}
 
 	projected := kernel.NewMatrix(c.D(), k)
 	kernel.Mul(projected, v.whitened, s.Inverse)

@@ -44,6 +44,26 @@ func Probe(c *gibbs.Chain, recent kernel.Matrix, slow bool, rng *rand.Rand) *gib
 
 const fewestActivations = 8
 
+// Reconsider probes again for the chain's last feature, which was born from its first
+// few rows. It returns a copy with a plainly better loading in its place, or nil.
+func Reconsider(c *gibbs.Chain, recent kernel.Matrix, slow bool, rng *rand.Rand) *gibbs.Chain {
+	last := c.K() - 1
+	rival := Probe(without(c, last), recent, slow, rng)
+	if rival == nil || math.Abs(Cosine(rival.Whitened().Row(last), c.Whitened().Row(last))) < 0.7 {
+		return nil
+	}
+	s := borrow(recent, rng)
+	defer samples.Put(s)
+	// Both are judged on the old chain's other parameters.
+	hybrid := c.Grown(0)
+	hybrid.Place(last, rival.Mean.Row(last))
+	hybrid.Features[last].Lambda = rival.Features[last].Lambda
+	if (mean(s.costs(c))-mean(s.costs(hybrid)))*float64(recent.Rows) < float64(c.D()) {
+		return nil
+	}
+	return rival
+}
+
 // slight says whether a new loading adds too little to the present ones to matter.
 func (r *review) slight(loading []float32) bool {
 	c := r.chain.Grown(1)
@@ -108,7 +128,7 @@ func (r *review) novelLoading(direction []float32) (loading []float32, weight fl
 	}
 	out := times(kernel.Repeat(activations), r.residuals)
 	kernel.Multiply(out, out, uniformRow(c.D(), 1/on))
-	taken, x := make([]float32, c.K()), r.x.Transposed()
+	taken, x := make([]float32, c.K()), r.coordinates(c.Indices()).Transposed()
 	for k := range taken {
 		taken[k] = medianSlope(activations, x.Row(k))
 	}
