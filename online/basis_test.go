@@ -19,6 +19,8 @@ func TestStreamErrorBarsCoverTheBasis(t *testing.T) {
 	dense := simulate.Planted(simulate.Recipe{Seed: 1, Rows: 50_000, Channels: 32, Sources: 6, AlwaysOn: true, Laplace: true})
 	require.InDelta(t, 0.88, coverage(dense, learn(t, online.Config{Model: online.ICA, Sources: 6, HalfLife: forever}, dense).Summary()), 0.1)
 	for seed := range uint64(3) {
+		alike := simulate.Planted(simulate.Recipe{Seed: seed + 1, Rows: 50_000, Channels: 16, Sources: 6, Alike: true})
+		require.InDelta(t, 0.88, coverage(alike, learn(t, online.Config{HalfLife: forever}, alike).Summary()), 0.13)
 		quiet := withLessNoise(simulate.Planted(simulate.Recipe{Seed: seed + 1, Rows: 5000, Channels: 32, Sources: 6}), 0.06)
 		require.InDelta(t, 0.88, coverage(quiet, learn(t, online.Config{HalfLife: forever}, quiet).Summary()), 0.1)
 	}
