@@ -2,8 +2,32 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 )
+
+// Identity tells this pipeline from all others. The first process to ask chooses it, and it lasts as long as the streams do.
+func (b *Bus) Identity(ctx context.Context) (string, error) {
+	subject := checkpointStream.subject("pipeline.identity") // no feed's, as a name has no dot
+	for {
+		stored, _, err := b.fetch(ctx, checkpointStream, query{Last: subject})
+		if err != nil {
+			return "", err
+		} else if len(stored) > 0 {
+			return string(stored[0].Data), nil
+		}
+		_, err = b.publish(ctx, &nats.Msg{Subject: subject, Data: []byte(randomID())}, jetstream.WithExpectLastSequencePerSubject(0))
+		if _, beaten := errors.AsType[*jetstream.APIError](err); beaten {
+			err = sleep(ctx, 10*time.Millisecond)
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+}
 
 // Lead runs work whenever this process is the one, of all that ask for the same job, whose turn it
 // is. It returns when ctx ends, or when work returns by itself. Two may briefly overlap.

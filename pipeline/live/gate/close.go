@@ -79,11 +79,15 @@ func (g *Gate) complete(now Now) int64 {
 // returns no rows once there are none left. The gate can be saved after each call.
 func (g *Gate) NextRows(maxCells int) table.Batch {
 	var batch table.Batch
-	switch g.Shape {
-	case whole:
+	switch {
+	case g.restoring:
+	case g.Shape == whole:
 		batch = g.wholeRows(maxCells)
-	case aligned:
+	case g.Shape == aligned:
 		batch = g.alignedRows(maxCells)
+	}
+	if batch.Rows() == 0 {
+		return table.Batch{}
 	}
 	g.Rows += int64(batch.Rows())
 	return batch

@@ -39,20 +39,21 @@ type state struct {
 	Carried []reading
 
 	// restoring says that the messages up to restoredThrough have yet to come again.
-	restoredThrough uint64
-	restoring       bool
+	restoredThrough, savedThrough uint64
+	restoring                     bool
 }
 
 // carryAge is how long a reading may keep the raw stream from being trimmed.
 const carryAge = time.Minute
 
-// Overdue reports whether the gate should be saved, though it has no rows, to let go of the raw stream.
-func (g *Gate) Overdue(now Now) bool {
-	return g.Through >= g.From && now.Listened-g.unsavedSince >= carryAge
+// Overdue reports whether the gate should be saved, though it has no rows, to let go of the raw stream,
+// or because this is the last chance to record what it has refused.
+func (g *Gate) Overdue(now Now, last bool) bool {
+	return g.Through >= g.From && !g.restoring && (now.Listened-g.unsavedSince >= carryAge || last && g.Through > g.savedThrough && g.Rows > 0)
 }
 
-// Save returns the gate's state, and the sequence of the first raw message that [Restore] needs with it.
-func (g *Gate) Save(now Now) (saved []byte, from uint64, err error) {
+// Save returns the gate's state, and sets From to the first raw message that [Restore] needs with it.
+func (g *Gate) Save(now Now) (saved []byte, err error) {
 	s := g.state
 	s.From, g.unsavedSince = g.Through+1, now.Listened
 	for _, readings := range [][]reading{g.pending, g.ahead} {
@@ -71,12 +72,11 @@ func (g *Gate) Save(now Now) (saved []byte, from uint64, err error) {
 	}
 	if g.aligner != nil && (g.aligner.Waiting() > 0 || slices.ContainsFunc(g.Channels, func(c channel) bool { return c.Spec.Hold > 0 || c.Spec.Counter })) {
 		if s.Aligner, err = g.aligner.MarshalBinary(); err != nil {
-			return nil, 0, err
+			return nil, err
 		}
 	}
-	saved, err = cbor.Marshal(s)
-	g.From = s.From
-	return saved, s.From, err
+	g.From, g.savedThrough = s.From, g.Through
+	return cbor.Marshal(s)
 }
 
 // Restore returns a saved gate. It closes no row until the raw messages from its From through its Through are added again.
