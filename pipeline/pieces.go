@@ -35,6 +35,11 @@ func pieces(sequence uint64, out *schema.Output, entries []*schema.Entry) []stor
 			add(store.Output{Readings: slice(entry.Readings, from, to), Results: cut(&rest, to-from)})
 			from = to
 		}
+		// A label or a notice takes the time of the row before it, so it must reach the store ahead of the next.
+		between := shiftWhile(&rest.Events, func(e *online.Event) bool { return e.Row <= entry.Rows() && schema.BetweenRows(e.Kind) })
+		if len(between) > 0 {
+			add(store.Output{Results: online.Results{FirstRow: rest.FirstRow, Events: between}})
+		}
 	}
 	for len(all) == 0 || len(posteriors) > 0 {
 		add(store.Output{})

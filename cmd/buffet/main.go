@@ -29,6 +29,7 @@ type commands struct {
 	Replay   replayCommand   `cmd:"" help:"Send a recording to a pipeline."`
 	Simulate simulateCommand `cmd:"" help:"Make up a small plant's readings."`
 	Status   statusCommand   `cmd:"" help:"Show each feed's owner, lag and state."`
+	Aside    asideCommand    `cmd:"" help:"List the live messages and readings that were set aside."`
 	Bench    benchCommand    `cmd:"" help:"Time the engine alone on a file."`
 }
 

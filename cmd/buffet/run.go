@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -24,6 +25,8 @@ type runCommand struct {
 	FromFeed string `group:"Learning" placeholder:"NAME" help:"The feed to start from, if that directory holds several."`
 	Frozen   bool   `group:"Learning" help:"With --from: score the rows, and leave the model as it is."`
 
+	Inputs    liveInputs      `embed:""`
+	Webhook   flags.Webhook   `embed:""`
 	Dashboard flags.Dashboard `embed:""`
 }
 
@@ -36,11 +39,15 @@ func (c *runCommand) Run(ctx context.Context, console console) error {
 }
 
 func (c *runCommand) run(ctx context.Context, console console) error {
-	if len(c.Feed.Files) == 0 {
-		return errors.New("give the files to read, or - for standard input")
+	if err := c.Feed.CheckInputs(c.Inputs.Live); err != nil {
+		return err
 	}
 	options, err := c.writerOptions(ctx)
 	if err != nil {
+		return err
+	}
+	defer c.Inputs.close()
+	if err := c.Inputs.open(c.Feed.Name(), c.Feed.Input, options, console); err != nil {
 		return err
 	}
 	p, err := local.Open(ctx, c.Out.Options(), warnings(console))
@@ -56,26 +63,59 @@ func (c *runCommand) run(ctx context.Context, console console) error {
 	if err != nil {
 		return err
 	}
+	stopForwarding, err := c.Inputs.forward(p.Bus)
+	if err != nil {
+		return err
+	}
+	defer stopForwarding()
+	stopWebhook, err := c.Webhook.Start(ctx, p.Bus, warnings(console))
+	if err != nil {
+		return err
+	}
+	defer stopWebhook()
+	if feeds, err := p.Store.Feeds(ctx); err == nil && len(feeds) == 1 {
+		summary.rowsBefore = feeds[0].Rows
+	}
 	progress := showProgress(console.Err, func() int64 { return p.Scored(summary.feed) })
+	stopProgress := sync.OnceFunc(progress.stop)
+	wentLive := false
 	err = runPipeline(ctx, func(ingesting context.Context) error {
-		writer, err := p.Bus.Writer(ingesting, summary.feed, options)
-		if err != nil {
+		if err := c.ingestFiles(ingesting, p.Bus, options, console, progress, &summary); err != nil || !c.Inputs.Live.Given() {
 			return err
 		}
-		defer writer.Close()
-		summary.rowsBefore = writer.Head().FirstRow
-		files := c.Feed.Ingest(console.In)
-		files.OnBatch = progress.read
-		report, err := files.Ingest(ingesting, writer)
-		summary.notes = report.Lines()
-		finishing, cancel := pipeline.Grace(ingesting, 5*time.Second)
-		defer cancel()
-		err = cmp.Or(err, writer.End(finishing))
-		summary.head = writer.Head()
+		stopProgress()
+		notes, err := c.Inputs.take(ingesting, p.Bus)
+		summary.notes, wentLive = append(summary.notes, notes...), true
 		return err
 	})
-	progress.stop()
+	stopProgress()
+	if wentLive && err != nil {
+		return err
+	} else if wentLive {
+		return summary.finishLive(context.WithoutCancel(ctx), console.Err, p.Bus, p.Store)
+	}
 	return summary.finish(ctx, console.Err, p.Store, err, c.Feed.Follow)
+}
+
+func (c *runCommand) ingestFiles(ctx context.Context, bus *pipeline.Bus, options pipeline.WriterOptions, console console, progress *progressLine, summary *runSummary) error {
+	if len(c.Feed.Files) == 0 {
+		return nil
+	}
+	writer, err := bus.Writer(ctx, summary.feed, options)
+	if err != nil {
+		return err
+	}
+	defer writer.Close()
+	summary.rowsBefore = writer.Head().FirstRow
+	files := c.Feed.Ingest(console.In)
+	files.OnBatch = progress.read
+	report, err := files.Ingest(ctx, writer)
+	summary.notes = report.Lines()
+	finishing, cancel := pipeline.Grace(ctx, 5*time.Second)
+	defer cancel()
+	err = cmp.Or(err, writer.End(finishing))
+	summary.head = writer.Head()
+	return err
 }
 
 func (c *runCommand) writerOptions(ctx context.Context) (pipeline.WriterOptions, error) {
@@ -91,7 +131,10 @@ func (c *runCommand) writerOptions(ctx context.Context) (pipeline.WriterOptions,
 	} else if c.Frozen || c.FromFeed != "" {
 		err = errors.New("--frozen and --from-feed need --from DIR")
 	}
-	return options, cmp.Or(err, pipeline.CheckFeedName(c.Feed.Name()))
+	if err == nil && c.Feed.Name() != "" {
+		err = pipeline.CheckFeedName(c.Feed.Name())
+	}
+	return options, err
 }
 
 // warnings returns a log that tells a person only what is going wrong.

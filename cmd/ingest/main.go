@@ -10,10 +10,12 @@ import (
 	"github.com/buffet-io/buffet/internal/flags"
 	"github.com/buffet-io/buffet/internal/service"
 	"github.com/buffet-io/buffet/pipeline"
+	"github.com/buffet-io/buffet/pipeline/live"
 )
 
 type command struct {
 	Feed    flags.Feed    `embed:""`
+	Live    flags.Live    `embed:""`
 	Service flags.Service `embed:""`
 }
 
@@ -23,14 +25,34 @@ func main() {
 }
 
 func (c *command) Serve(ctx context.Context, process service.Process) error {
-	if len(c.Feed.Files) == 0 {
-		return errors.New("give the files to read, or - for standard input")
+	if err := c.Feed.CheckInputs(c.Live); err != nil {
+		return err
 	}
 	options, err := c.Feed.WriterOptions()
 	if err != nil {
 		return err
 	}
-	return service.Retry(ctx, process.Log, "resuming from the log", func() error { return c.ingestFiles(ctx, process, options) })
+	if len(c.Feed.Files) > 0 {
+		err = service.Retry(ctx, process.Log, "resuming from the log", func() error { return c.ingestFiles(ctx, process, options) })
+	}
+	if err != nil || !c.Live.Given() {
+		return err
+	}
+	return service.Retry(ctx, process.Log, "starting the live inputs again", func() error { return c.ingestLive(ctx, process, options) })
+}
+
+func (c *command) ingestLive(ctx context.Context, process service.Process, writer pipeline.WriterOptions) error {
+	options, err := c.Live.Open(c.Feed.Name(), c.Feed.Input, writer)
+	if err != nil {
+		return err
+	}
+	if options.HTTP != nil {
+		defer options.HTTP.Close()
+	}
+	options.NATS.Conn, options.Log = process.Bus.Conn(), process.Log
+	options.OnListening = func(what string) { process.Log.Info().Str("from", what).Msg("taking readings") }
+	_, err = live.Run(ctx, process.Bus, options)
+	return err
 }
 
 func (c *command) ingestFiles(ctx context.Context, process service.Process, options pipeline.WriterOptions) error {

@@ -13,6 +13,7 @@ import (
 
 type command struct {
 	Out       flags.Out       `embed:""`
+	Webhook   flags.Webhook   `embed:""`
 	Dashboard flags.Dashboard `embed:""`
 	Service   flags.Service   `embed:""`
 }
@@ -33,6 +34,15 @@ func (c *command) Serve(ctx context.Context, process service.Process) error {
 	}
 	defer results.Close()
 	process.ReadyIf(results.Ping)
+	var stopWebhook func()
+	err = service.Retry(ctx, process.Log, "waiting for NATS", func() (err error) {
+		stopWebhook, err = c.Webhook.Start(ctx, process.Bus, process.Log)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	defer stopWebhook()
 	sink := process.Bus.NewSink(process.Name, results)
 	if c.Dashboard.Dashboard == "" {
 		return sink.Run(ctx)

@@ -11,6 +11,7 @@ import (
 	"github.com/buffet-io/buffet/internal/chart"
 	"github.com/buffet-io/buffet/internal/store"
 	"github.com/buffet-io/buffet/online"
+	"github.com/buffet-io/buffet/schema"
 )
 
 // number writes a value to four significant digits.
@@ -207,6 +208,14 @@ func (c common) Sentence(e store.Event) string {
 		return fmt.Sprintf("%s looks stuck at %s.", worst.Channel, c.Observed(worst))
 	case online.ChannelFreed:
 		return list(e.Channels) + " is moving again."
+	case schema.ChannelQuiet:
+		return "Nothing more has come from " + list(e.Channels) + "."
+	case schema.ChannelResumed:
+		return "Readings resumed for " + list(e.Channels) + "."
+	case schema.FeedQuiet:
+		return "The whole feed went quiet."
+	case schema.FeedResumed:
+		return "The feed resumed."
 	}
 	kind := strings.ReplaceAll(string(e.Kind), "_", " ")
 	return strings.ToUpper(kind[:min(1, len(kind))]) + kind[min(1, len(kind)):] + ifAny(": %s", list(e.Channels)) + ifAny(": %s", e.Name) + "."
