@@ -126,7 +126,7 @@ func (s *Stream) orient(k int, earlier []float32) {
 // brings next to no evidence, so early ones must survive the next review.
 func (s *Stream) probation() int64 {
 	st := &s.state
-	if gap := st.Schedule.ReviewGap; gap <= largestBatch && slices.Max(st.Memory) > 4 {
+	if gap := st.Schedule.ReviewGap; gap <= 4*WarmUpRows && slices.Max(st.Memory) > 4 {
 		return gap
 	}
 	return tickRows

@@ -28,11 +28,12 @@ func (r *review) addShared() bool {
 	}
 	rows, sd := r.correlated()
 	directions, energies := principal(rows, max(16, min(c.K(), 32)), r.rng)
-	count := min(room, len(energies))
+	count, scores := min(room, len(energies)), times(rows, directions.Transposed())
 	if !fixed {
-		count = min(count, r.significant(rows, directions, energies))
+		count = min(count, r.significant(rows, directions, scores, energies))
 	}
 	var loadings [][]float32
+	peaks := peakedness(scores)
 	for i := range count {
 		loading := directions.Row(i)
 		// Noise levels that have not yet settled raise the energy among the present loadings.
@@ -44,7 +45,7 @@ func (r *review) addShared() bool {
 			loading[d] *= sd[d] * float32(math.Sqrt(math.Max(energies[i]-1, 0.1)))
 			effect += float64(loading[d]*loading[d]) / c.Channels[d].Spread
 		}
-		if fixed || effect >= r.leastEffect() {
+		if fixed || effect*peaks[i] >= r.leastEffect() {
 			loadings = append(loadings, loading)
 		}
 	}
@@ -81,9 +82,11 @@ func (r *review) correlated() (rows kernel.Matrix, sd []float32) {
 
 // significant counts the leading directions whose energy noise cannot explain. The
 // slowness of the noise is measured on what they leave, so it overwrites rows.
-func (r *review) significant(rows, directions kernel.Matrix, energies []float64) int {
+func (r *review) significant(rows, directions, scores kernel.Matrix, energies []float64) int {
 	const margin = 1.6
 	n, count, slow := float64(rows.Rows), 0, slowness(r.chain, rows)
+	// What slow noise throws up by chance is slow itself.
+	own := correlationTimes(scores, make([]float32, scores.Cols))
 	for i, energy := range energies {
 		if energy < 1+margin*(noiseEdge(rows.Cols, n)-1) {
 			break
@@ -92,11 +95,23 @@ func (r *review) significant(rows, directions kernel.Matrix, energies []float64)
 			deflate(rows, directions.Slice(i, i+1))
 			slow = slowness(r.chain, rows)
 		}
-		if energy > 1+margin*(noiseEdge(rows.Cols, n/along(directions.Row(i), slow))-1) {
+		if energy > 1+margin*(noiseEdge(rows.Cols, n/math.Min(along(directions.Row(i), slow), 1.5*float64(own[i])))-1) {
 			count = i + 1
 		}
 	}
 	return count
+}
+
+// peakedness estimates, up to 3, how much more energy each column has while it is on than
+// overall. A Gaussian that is on in a share p of the rows has a kurtosis of 3/p.
+func peakedness(m kernel.Matrix) []float64 {
+	squares := m.Clone()
+	kernel.Multiply(squares, m, m)
+	second, peaks := meanSquares(m), make([]float64, m.Cols)
+	for j, fourth := range meanSquares(squares)[:m.Cols] {
+		peaks[j] = min(max(float64(fourth/(3*second[j]*second[j]+1e-20)), 1), 3)
+	}
+	return peaks
 }
 
 // deflate takes a unit direction out of the rows.

@@ -30,14 +30,21 @@ func redundancy(a, b float64) float64 { return (1 + a*b) / (1 - math.Min(a*b, 0.
 // independent row in its covariance with a like channel: 1 + 2Σρ². It looks at several
 // lags, since a slow drift can hide under quick noise.
 func slowness(c *gibbs.Chain, residuals kernel.Matrix) []float32 {
+	if c.Spec.Plain {
+		return slices.Repeat([]float32{1}, residuals.Cols)
+	}
+	return correlationTimes(residuals, c.Leverage())
+}
+
+func correlationTimes(residuals kernel.Matrix, leverage []float32) []float32 {
 	out, squares := slices.Repeat([]float32{1}, residuals.Cols), meanSquares(residuals)
 	chance := 1 / float32(residuals.Rows)
-	for lag := 1; lag <= 16 && !c.Spec.Plain; lag *= 2 {
+	for lag := 1; lag <= 16; lag *= 2 {
 		var total float32
 		for d, rho := range correlation(residuals, squares, lag) {
 			total += rho
 			// Drawing x leaves fresh noise in the share of each residual that the features take up.
-			rho = min(1, kernel.Sqrt(max(0, rho*rho-2*chance))/(1-c.Leverage()[d]))
+			rho = min(1, kernel.Sqrt(max(0, rho*rho-2*chance))/(1-leverage[d]))
 			out[d] += 2 * float32(lag) * rho * rho
 		}
 		if total < 1.5*kernel.Sqrt(chance)*float32(residuals.Cols) {
