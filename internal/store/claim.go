@@ -25,7 +25,8 @@ type claim struct {
 	// changedChannels lists the channels that are new or have a new unit.
 	changedChannels []int32
 
-	buffer      Chunk     // the rows after feed.Rows
+	staged      *staged   // the rows after the last listed file, if they have been written
+	buffer      Chunk     // the rows after those, or else after feed.Rows
 	bufferSince time.Time // when an output first came that the rows cursor does not cover
 	lastTime    Time      // of the last row taken
 	recentBytes int       // of the rows that wait in the database for a file
@@ -115,6 +116,9 @@ func (c *claim) add(ctx context.Context, output Output, now time.Time) error {
 	return err
 }
 
+// hasNews reports whether any event or posterior waits to be committed.
+func (c *claim) hasNews() bool { return len(c.events) > 0 || len(c.draws) > 0 || c.latest != nil }
+
 func (c *claim) addRows(output Output) error {
 	batch, results := output.Readings, output.Results
 	for i, name := range output.Channels {
@@ -200,6 +204,8 @@ func (c *claim) timeAt(ctx context.Context, row int64) (Time, error) {
 		return c.lastTime, nil
 	case row >= span.From:
 		return Time(c.buffer.Times[row-span.From]), nil
+	case c.staged != nil && row >= c.staged.From:
+		return Time(c.staged.times[row-c.staged.From]), nil
 	}
 	// A view would read all of the recent rows to find this one.
 	recent, err := first(ctx, c.store.db, scanChunk,

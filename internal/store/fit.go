@@ -37,9 +37,12 @@ func (s *Store) SaveFit(ctx context.Context, feed string, readings table.Batch, 
 		return err
 	}
 	if c.cursor, c.rows = earlier.cursor, toDatabase; readings.Rows() > 0 {
+		if err := c.stage(ctx, new([]frame.Frame)); err != nil {
+			return err
+		}
 		c.rows = toFile
 	}
-	if err := c.prepare(ctx, new([]frame.Frame)); err != nil {
+	if err := c.prepare(); err != nil {
 		return err
 	}
 	err = s.update(ctx, func(tx *transaction) error {

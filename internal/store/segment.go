@@ -49,25 +49,32 @@ func (s *Store) segments(ctx context.Context, db querier, feed string) ([]segmen
 	}, `SELECT first_row, end_row, epoch, max_time, thinned FROM segments WHERE feed = $1 ORDER BY first_row`, feed)
 }
 
-// stage writes and syncs the files, given a frame for each table.
-func (s segment) stage(frames []frame.Frame) error {
+// write writes the staged files, given a frame for each table. The function returned syncs and closes them.
+func (s segment) write(frames []frame.Frame) (sync func() error, err error) {
 	if err := s.makeDirs(); err != nil {
-		return err
+		return nil, err
 	}
-	var group errgroup.Group
-	for i, t := range tables {
-		group.Go(func() error {
-			file, err := os.Create(s.stagedPath(t))
-			if err != nil {
-				return err
-			}
-			return errors.Join(frame.WriteParquet(file, frames[i], "buffet.version", fileVersion), file.Sync(), file.Close())
-		})
+	files := make([]*os.File, len(tables))
+	eachFile := func(work func(i int) error) error {
+		var group errgroup.Group
+		for i := range files {
+			group.Go(func() error { return work(i) })
+		}
+		return group.Wait()
 	}
-	if err := group.Wait(); err != nil {
-		return errors.Join(err, s.remove(s.stagedPath))
+	err = eachFile(func(i int) (err error) {
+		if files[i], err = os.Create(s.stagedPath(tables[i])); err != nil {
+			return err
+		}
+		return frame.WriteParquet(files[i], frames[i], "buffet.version", fileVersion)
+	})
+	if err != nil {
+		_ = eachFile(func(i int) error { return files[i].Close() })
+		return nil, errors.Join(err, s.remove(s.stagedPath))
 	}
-	return syncDirs(stagingDir(s.dir))
+	return func() error {
+		return errors.Join(eachFile(func(i int) error { return errors.Join(files[i].Sync(), files[i].Close()) }), syncDirs(stagingDir(s.dir)))
+	}, nil
 }
 
 // makeDirs makes the feed's directories before its first segment.

@@ -25,17 +25,18 @@ var plant = storetest.Feed{Channels: []string{"flow", "time", "late"}, Sources: 
 
 // Every case runs on both databases.
 var cases = map[string]func(*testing.T, store.Options){
-	"packing and crashes change no export": randomHistories,
-	"events are prompt":                    eventsArePrompt,
-	"slow feeds leave few files":           slowFeeds,
-	"a stale writer writes nothing":        staleWriter,
-	"recovery finishes renames":            recovery,
-	"bad outputs are refused":              badOutputs,
-	"outlines equal the rows":              outlines,
-	"labels name alarms":                   labels,
-	"fits":                                 fits,
-	"thinning":                             thinning,
-	"versions":                             versions,
+	"packing and crashes change no export":    randomHistories,
+	"a busy feed is synced in the background": busyFeed,
+	"events are prompt":                       eventsArePrompt,
+	"slow feeds leave few files":              slowFeeds,
+	"a stale writer writes nothing":           staleWriter,
+	"recovery finishes renames":               recovery,
+	"bad outputs are refused":                 badOutputs,
+	"outlines equal the rows":                 outlines,
+	"labels name alarms":                      labels,
+	"fits":                                    fits,
+	"thinning":                                thinning,
+	"versions":                                versions,
 }
 
 func TestSQLite(t *testing.T) {
@@ -121,14 +122,37 @@ func randomHistories(t *testing.T, options store.Options) {
 			require.NoError(t, w.Commit(t.Context()))
 		}
 	}
-	*now = now.Add(time.Second)
-	require.NoError(t, w.Commit(t.Context()))
+	for range 2 { // the first may only list a file
+		*now = now.Add(time.Second)
+		require.NoError(t, w.Commit(t.Context()))
+	}
 	want := undisturbed(t, rows)
 	require.Equal(t, want, exports(t, s), "with recent rows in the database")
 	require.NoError(t, w.Flush(t.Context()))
 	require.Equal(t, want, exports(t, s))
 	require.Greater(t, len(files(t, options, "rows")), 5)
 	require.Zero(t, w.Buffered())
+}
+
+func busyFeed(t *testing.T, options store.Options) {
+	s := storetest.Create(t, options)
+	w, _ := claimed(t, s, 1000, "plant")
+	for from := int64(0); from < 1500; {
+		// Files end at row 401 of a period, so that an alarm is told after its first row has been staged.
+		to := from + map[int64]int64{0: 401, 401: 4, 405: 95}[from%storetest.Period]
+		require.NoError(t, w.Add(t.Context(), "plant", plant.Output(from, to)))
+		cursor, _ := w.Cursor("plant")
+		feed, err := s.Feed(t.Context(), "plant")
+		require.NoError(t, err)
+		require.EqualValues(t, feed.Rows, cursor.Rows)
+		require.Less(t, feed.Rows, to)
+		from = to
+	}
+	require.NoError(t, w.Flush(t.Context()))
+	cursor, _ := w.Cursor("plant")
+	require.Equal(t, store.Cursor{Events: 1500, Rows: 1500}, cursor)
+	require.Equal(t, undisturbed(t, 1500), exports(t, s))
+	require.Empty(t, files(t, options, ".staging"))
 }
 
 func eventsArePrompt(t *testing.T, options store.Options) {

@@ -99,7 +99,7 @@ func (w *Writer) Add(ctx context.Context, feed string, output Output) error {
 	if c.sequence > c.cursor.Rows {
 		w.waiting[c] = true
 	}
-	if c.buffer.bytes() >= w.pacing.maxFileBytes || w.bytes >= w.pacing.maxTotalBytes {
+	if c.buffer.bytes() >= w.pacing.maxFileBytes || w.bytes >= w.pacing.maxTotalBytes || c.staged != nil && c.staged.ready() {
 		return w.Commit(ctx)
 	}
 	return nil
@@ -109,10 +109,9 @@ func (w *Writer) Add(ctx context.Context, feed string, output Output) error {
 // It costs next to nothing when nothing is due, and should be called several times a second.
 func (w *Writer) Commit(ctx context.Context) error {
 	now := w.now()
-	var commits []*commit
 	aged := w.agedClaim(now)
 	if aged != nil {
-		commits = append(commits, &commit{claim: aged, rows: toFile})
+		w.waiting[aged] = true
 	}
 	// Once any feed's rows are due, those that are half due go too, so that slow feeds share transactions.
 	delay := w.pacing.maxDelay
@@ -121,19 +120,21 @@ func (w *Writer) Commit(ctx context.Context) error {
 			delay = w.pacing.maxDelay / 2
 		}
 	}
-	for c := range w.waiting {
-		due := now.Sub(c.bufferSince) >= delay || c.buffer.bytes() >= w.pacing.maxFileBytes || w.bytes >= w.pacing.maxTotalBytes
+	return w.commit(ctx, now, func(c *claim) step {
+		full := c.buffer.bytes() >= w.pacing.maxFileBytes
+		due := full || now.Sub(c.bufferSince) >= delay || w.bytes >= w.pacing.maxTotalBytes
 		switch {
-		case c == aged:
-		case due && c.recentBytes+c.buffer.bytes() >= w.pacing.minFileBytes:
-			commits = append(commits, &commit{claim: c, rows: toFile})
+		case c.staged != nil && (due || c.staged.ready()):
+			return step{rows: toFile}
+		case full:
+			return step{stage: true}
+		case c == aged || due && c.recentBytes+c.buffer.bytes() >= w.pacing.minFileBytes:
+			return step{true, toFile}
 		case due:
-			commits = append(commits, &commit{claim: c, rows: toDatabase})
-		case len(c.events) > 0 || len(c.draws) > 0 || c.latest != nil:
-			commits = append(commits, &commit{claim: c})
+			return step{rows: toDatabase}
 		}
-	}
-	return w.commit(ctx, commits, now)
+		return step{}
+	})
 }
 
 // agedClaim returns one feed whose recent rows have waited too long for a file. It picks few
@@ -145,7 +146,7 @@ func (w *Writer) agedClaim(now time.Time) *claim {
 	w.nextAgeCheck = now.Add(250 * time.Millisecond)
 	var oldest *claim
 	for _, c := range w.claims {
-		if c.recentBytes > 0 && now.Sub(c.recentSince) >= w.pacing.maxRecentAge && (oldest == nil || c.recentSince.Before(oldest.recentSince)) {
+		if c.recentBytes > 0 && c.staged == nil && now.Sub(c.recentSince) >= w.pacing.maxRecentAge && (oldest == nil || c.recentSince.Before(oldest.recentSince)) {
 			oldest = c
 		}
 	}
@@ -154,22 +155,59 @@ func (w *Writer) agedClaim(now time.Time) *claim {
 
 // Flush commits everything, and puts every claimed feed's rows in files.
 func (w *Writer) Flush(ctx context.Context) error {
-	var commits []*commit
+	err := w.commit(ctx, w.now(), func(c *claim) step {
+		if c.staged != nil {
+			return step{rows: toFile}
+		}
+		return step{}
+	})
 	for _, c := range w.claims {
-		switch {
-		case c.recentBytes+c.buffer.bytes() > 0:
-			commits = append(commits, &commit{claim: c, rows: toFile})
-		case w.waiting[c]:
-			commits = append(commits, &commit{claim: c, rows: toDatabase})
+		if c.recentBytes > 0 {
+			w.waiting[c] = true
 		}
 	}
-	return w.commit(ctx, commits, w.now())
+	return errors.Join(err, w.commit(ctx, w.now(), func(c *claim) step {
+		if c.recentBytes+c.buffer.bytes() > 0 {
+			return step{true, toFile}
+		}
+		return step{rows: toDatabase}
+	}))
 }
 
-func (w *Writer) commit(ctx context.Context, commits []*commit, now time.Time) error {
-	var failures []error
+// step says what a commit does with a feed's rows: whether it first stages them, and which it stores.
+type step struct {
+	stage bool
+	rows  destination
+}
+
+// commit stores the waiting feeds' events and posteriors, and the rows that plan chooses.
+func (w *Writer) commit(ctx context.Context, now time.Time, plan func(*claim) step) error {
+	var (
+		commits  []*commit
+		failures []error
+	)
+	// All are planned first, since staging one feed relieves the memory that the plan goes by.
+	steps := make(map[*claim]step)
+	for c := range w.waiting {
+		if next := plan(c); next != (step{}) || c.hasNews() {
+			steps[c] = next
+		}
+	}
+	for c, next := range steps {
+		if next.stage {
+			if err := c.stage(ctx, &w.frames); err != nil {
+				failures = append(failures, w.drop(c, err))
+				continue
+			}
+			w.recycle(c)
+			c.bufferSince = now
+		}
+		if next.rows != noRows || c.hasNews() {
+			commits = append(commits, &commit{claim: c, rows: next.rows})
+		}
+	}
 	commits = slices.DeleteFunc(commits, func(c *commit) bool {
-		err := c.prepare(ctx, &w.frames)
+		err := c.prepare()
 		if err != nil {
 			failures = append(failures, w.drop(c.claim, err))
 		}
@@ -195,21 +233,23 @@ func (w *Writer) commit(ctx context.Context, commits []*commit, now time.Time) e
 	for _, c := range commits {
 		if err := c.finish(now); err != nil {
 			failures = append(failures, w.drop(c.claim, err))
-		} else if c.rows != inMemory {
+		} else if c.rows == toDatabase {
 			w.recycle(c.claim)
+		}
+		if c.rows != noRows && c.cursor.Rows == c.sequence {
+			delete(w.waiting, c.claim)
 		}
 	}
 	return errors.Join(failures...)
 }
 
-// recycle empties a committed buffer. The writer keeps the memory of one, so an idle feed holds none.
+// recycle empties a buffer that is staged or committed. The writer keeps the memory of one, so an idle feed holds none.
 func (w *Writer) recycle(c *claim) {
 	w.bytes -= c.buffer.bytes()
-	delete(w.waiting, c)
 	if cap(c.buffer.Times) >= cap(w.spare.Times) {
 		w.spare = c.buffer
 	}
-	c.buffer = Chunk{First: c.feed.Rows}
+	c.buffer = Chunk{First: c.buffer.Span().To}
 }
 
 func (w *Writer) drop(c *claim, cause error) error {
