@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/buffet-io/buffet/internal/simulate"
@@ -21,7 +22,7 @@ func TestStreamErrorBarsCoverTheBasis(t *testing.T) {
 	for seed := range uint64(3) {
 		alike := simulate.Planted(simulate.Recipe{Seed: seed + 1, Rows: 50_000, Channels: 16, Sources: 6, Alike: true})
 		require.InDelta(t, 0.88, coverage(alike, learn(t, online.Config{HalfLife: forever}, alike).Summary()), 0.13)
-		quiet := withLessNoise(simulate.Planted(simulate.Recipe{Seed: seed + 1, Rows: 5000, Channels: 32, Sources: 6}), 0.06)
+		quiet := withNoiseTimes(simulate.Planted(simulate.Recipe{Seed: seed + 1, Rows: 5000, Channels: 32, Sources: 6}), 0.06)
 		require.InDelta(t, 0.88, coverage(quiet, learn(t, online.Config{HalfLife: forever}, quiet).Summary()), 0.1)
 	}
 }
@@ -59,5 +60,19 @@ func TestStreamPartsMachinesThatRunOften(t *testing.T) {
 			assert.Len(t, loadings, 4)
 			assert.Greater(t, feed.WorstCosine(loadings), 0.98, "seed %d, switching at %g", seed, switchRate)
 		}
+	}
+}
+
+func TestStreamCountsFaintActivations(t *testing.T) {
+	for seed := range uint64(3) {
+		feed := withNoiseTimes(simulate.Planted(simulate.Recipe{Seed: seed + 1, Rows: 5000, Channels: 32, Sources: 6}), 4.5)
+		var learned, planted float64
+		for _, source := range learn(t, online.Config{}, feed).Summary().Sources {
+			learned += source.Activity
+		}
+		for _, values := range feed.Activations {
+			planted += float64(floats.Count(func(x float64) bool { return x != 0 }, values)) / 5000
+		}
+		require.InEpsilon(t, planted, learned, 0.2)
 	}
 }

@@ -78,8 +78,8 @@ func TestFitFindsPlantedSources(t *testing.T) {
 	}
 }
 
-// withLessNoise multiplies the feed's noise by a factor, in place.
-func withLessNoise(feed simulate.Feed, factor float64) simulate.Feed {
+// withNoiseTimes multiplies the feed's noise by a factor, in place.
+func withNoiseTimes(feed simulate.Feed, factor float64) simulate.Feed {
 	var clean mat.Dense
 	clean.Mul(asMatrix(feed.Activations), asMatrix(feed.Loadings).T())
 	for d, column := range feed.Columns {
@@ -92,7 +92,7 @@ func withLessNoise(feed simulate.Feed, factor float64) simulate.Feed {
 
 // At low noise G and X pin each other, and Gibbs steps alone keep the mixture that they start in.
 func TestFitMixesAtLowNoise(t *testing.T) {
-	feed := withLessNoise(simulate.Planted(simulate.Recipe{Seed: 2, Rows: 300, Channels: 24, Sources: 6, Alike: true}), 0.03)
+	feed := withNoiseTimes(simulate.Planted(simulate.Recipe{Seed: 2, Rows: 300, Channels: 24, Sources: 6, Alike: true}), 0.03)
 	result := mustFit(t, online.Config{}, feed, online.FitOptions{})
 	require.Empty(t, result.Report.Warnings)
 	require.Equal(t, []online.CountProbability{{Count: 6, Probability: 1}}, result.Report.Sources)

@@ -44,6 +44,9 @@ func Review(c *gibbs.Chain, rows kernel.Matrix, slow bool, rng *rand.Rand) (*gib
 	for round := 0; round < 6 && r.addLone(); round++ {
 		r.dropWeak()
 	}
+	if r.changed || c.Rows <= float64(rows.Rows) { // else the chain's own statistics are kept
+		r.fitWeights()
+	}
 	return r.chain, r.changed
 }
 
