@@ -12,14 +12,34 @@ import (
 )
 
 type recordCommand struct {
-	Files  []string    `arg:"" name:"file" help:"Files to read as one feed, or - for standard input."`
-	To     string      `required:"" placeholder:"X.arrow" help:"The recording to write."`
-	Follow bool        `help:"Keep reading the last file as it grows, until interrupted."`
+	Files    []string `arg:"" optional:"" name:"file" help:"Files to read as one feed, - for standard input, or a directory of results."`
+	To       string   `required:"" placeholder:"X.arrow" help:"The recording to write."`
+	Follow   bool     `help:"Keep reading the last file as it grows, until interrupted."`
+	Feed     string   `placeholder:"NAME" help:"The feed to record, from a directory of results or from the services at --nats."`
+	Database string   `env:"BUFFET_DATABASE" placeholder:"URL" help:"The PostgreSQL database, if the directory's results are not in SQLite."`
+
 	Input  input.Flags `embed:""`
+	Inputs liveInputs  `embed:""`
 }
 
-// Run keeps the rows that came before a bad line or an interruption.
 func (c *recordCommand) Run(ctx context.Context, console console) error {
+	if len(c.Files) > 0 && !c.Inputs.Live.Given() {
+		if source, err := os.Stat(c.Files[0]); err == nil && source.IsDir() && len(c.Files) == 1 {
+			return c.recordStored(ctx, console, c.Files[0])
+		}
+		return c.recordFiles(ctx, console)
+	}
+	if _, err := os.Stat(c.To); err == nil {
+		return fmt.Errorf("%s exists, and a live feed cannot be recorded twice: choose another name, or remove it", c.To)
+	}
+	if c.Inputs.Live.Given() {
+		return c.recordLive(ctx, console)
+	}
+	return c.recordLog(ctx, console)
+}
+
+// recordFiles keeps the rows that came before a bad line or an interruption.
+func (c *recordCommand) recordFiles(ctx context.Context, console console) error {
 	if target, err := os.Stat(c.To); err == nil {
 		for _, path := range c.Files {
 			if source, err := os.Stat(path); err == nil && os.SameFile(source, target) {

@@ -44,7 +44,7 @@ func (f Feed) WriterOptions() (pipeline.WriterOptions, error) {
 		return options, err
 	}
 	for _, text := range f.NoLearn {
-		period, err := parsePeriod(text, zone)
+		period, err := ParsePeriod(text, zone)
 		if err != nil {
 			return options, fmt.Errorf("--no-learn %s: %w", text, err)
 		}

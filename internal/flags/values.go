@@ -60,8 +60,8 @@ func (s Stream) Settings() schema.Settings {
 	return schema.Settings{Config: config, SeedGiven: s.Seed != nil, HalfLife: s.HalfLife.Time, MinAlarm: s.MinAlarm.Time}
 }
 
-// parsePeriod reads FROM..TO, where both ends are rows or both are times, and either may be left out.
-func parsePeriod(text string, zone *time.Location) (schema.Period, error) {
+// ParsePeriod reads FROM..TO, where both ends are rows or both are times, and either may be left out.
+func ParsePeriod(text string, zone *time.Location) (schema.Period, error) {
 	from, to, found := strings.Cut(text, "..")
 	if !found || from+to == "" {
 		return schema.Period{}, errors.New("write FROM..TO, as in 500..900 or 2024-03-01..2024-03-02T12:00")

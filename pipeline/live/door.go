@@ -222,7 +222,9 @@ func (d *door) feedNamed(text string) string {
 
 // admit returns the feed that some text stands for, or "" if that would be one too many.
 func (d *door) admit(text string) string {
-	text = cmp.Or(text, d.defaultFeed())
+	if text == "" || d.options.Passing {
+		text = d.defaultFeed()
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.feeds[text] {

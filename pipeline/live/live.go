@@ -38,6 +38,8 @@ const defaultName = "live"
 type Options struct {
 	// Feed takes the readings that name no feed. Without it they go to their InfluxDB bucket, or to "live".
 	Feed string
+	// Passing is for a pipeline that will not run again: Feed takes every reading, and brokers keep no session.
+	Passing bool
 	// FeedTag is the tag or field that names a reading's feed, and FeedLevel the level of its topic, from 1.
 	FeedTag   string
 	FeedLevel int

@@ -137,7 +137,7 @@ func (d *door) mqttSession(ctx context.Context, broker *url.URL, subscribed func
 	defer lost(nil)
 	client := paho.NewClient(paho.NewClientOptions().AddBroker(broker.String()).SetTLSConfig(tlsConfig).
 		SetClientID(cmp.Or(m.ClientID, d.session)).SetUsername(m.User).SetPassword(m.Password).SetProtocolVersion(4).
-		SetCleanSession(false).SetAutoAckDisabled(true).SetAutoReconnect(false).SetOrderMatters(true).
+		SetCleanSession(d.options.Passing).SetAutoAckDisabled(true).SetAutoReconnect(false).SetOrderMatters(true).
 		SetConnectTimeout(10 * time.Second).SetKeepAlive(15 * time.Second).SetWriteTimeout(10 * time.Second).
 		SetConnectionLostHandler(func(_ paho.Client, err error) { lost(err) }).
 		SetDefaultPublishHandler(func(_ paho.Client, received paho.Message) { d.receiveMQTT(connected, received) }))

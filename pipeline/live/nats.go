@@ -66,10 +66,14 @@ func (d *door) listen(ctx context.Context, subject string) error {
 }
 
 func (d *door) consume(ctx context.Context, js jetstream.JetStream, stream, subject string) error {
-	consumer, err := js.CreateOrUpdateConsumer(ctx, stream, jetstream.ConsumerConfig{
+	config := jetstream.ConsumerConfig{
 		Durable: fmt.Sprintf("%s-%x", d.session, xxhash.Sum64String(subject)), FilterSubject: subject,
 		DeliverPolicy: jetstream.DeliverNewPolicy, AckPolicy: jetstream.AckExplicitPolicy, AckWait: redeliveryTime, MaxAckPending: spoolParcels,
-	})
+	}
+	if d.options.Passing {
+		config.InactiveThreshold = 2 * redeliveryTime
+	}
+	consumer, err := js.CreateOrUpdateConsumer(ctx, stream, config)
 	if err != nil {
 		return err
 	}
