@@ -12,13 +12,13 @@ import (
 	"github.com/buffet-io/buffet/online"
 )
 
-// pumpRoom returns 500 rows of five sensors. A pump that runs in
+// pumpRoom returns rows of five sensors. A pump that runs in
 // 30% of the rows raises the flow twice as much as the pressure.
-func pumpRoom() ([]string, *mat.Dense) {
+func pumpRoom(rows int) ([]string, *mat.Dense) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	level, pump := []float64{30, 4, 12, 55, 20}, []float64{4, 2, 1, -1, 0}
-	readings := mat.NewDense(500, len(level), nil)
-	for n := range 500 {
+	readings := mat.NewDense(rows, len(level), nil)
+	for n := range rows {
 		var effort float64
 		if rng.Float64() < 0.3 {
 			effort = rng.NormFloat64()
@@ -32,7 +32,7 @@ func pumpRoom() ([]string, *mat.Dense) {
 }
 
 func ExampleFit() {
-	channels, readings := pumpRoom()
+	channels, readings := pumpRoom(500)
 	fit, err := online.Fit(context.Background(), online.Config{}, channels, readings, online.FitOptions{})
 	if err != nil {
 		log.Fatal(err)
@@ -49,7 +49,7 @@ func ExampleFit() {
 
 // Held-out readings compare models: the same seed hides the same ones from each.
 func ExampleFit_heldOut() {
-	channels, readings := pumpRoom()
+	channels, readings := pumpRoom(500)
 	score := func(config online.Config) float64 {
 		fit, err := online.Fit(context.Background(), config, channels, readings, online.FitOptions{Chains: 2, HoldOut: 0.1})
 		if err != nil {
@@ -64,7 +64,7 @@ func ExampleFit_heldOut() {
 
 // X times the loadings is what the sources did to each reading.
 func ExampleFit_activations() {
-	channels, readings := pumpRoom()
+	channels, readings := pumpRoom(500)
 	fit, err := online.Fit(context.Background(), online.Config{}, channels, readings, online.FitOptions{Chains: 2, Activations: true})
 	if err != nil {
 		log.Fatal(err)
