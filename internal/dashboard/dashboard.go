@@ -6,6 +6,7 @@ package dashboard
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/buffet-io/buffet/internal/store"
@@ -50,6 +51,14 @@ type feedStatus struct {
 	Lag     *int64 `json:"lag"` // nil unless a pipeline is attached
 }
 
+// urgency puts the feeds that need a person at the top of a long list.
+func (s feedStatus) urgency() int {
+	if s.OpenAlarms > 0 || s.State == stateStalled {
+		return 1
+	}
+	return 0
+}
+
 type feedsView struct {
 	Feeds []feedStatus `json:"feeds"`
 	// Disconnected says that the pipeline does not answer, so that only stored results are shown.
@@ -61,7 +70,9 @@ func (d Dashboard) feeds(ctx context.Context) (view feedsView, err error) {
 	if err != nil {
 		return view, err
 	}
-	return d.statuses(feeds...), nil
+	view = d.statuses(feeds...)
+	slices.SortStableFunc(view.Feeds, func(a, b feedStatus) int { return b.urgency() - a.urgency() })
+	return view, nil
 }
 
 func (d Dashboard) statuses(feeds ...store.Feed) feedsView {

@@ -81,7 +81,8 @@ func TestStatesSayWhatIsHappening(t *testing.T) {
 	require.Contains(t, get(t, d, "/feeds/plant/channels/0"), "Warming up: 1 of 256")
 	plant.Write(t, d.Store, "plant", 905)
 	require.Contains(t, get(t, d, "/feeds/plant"), "Alarm: something unfamiliar")
-	require.Contains(t, get(t, d, "/"), "1 open")
+	plant.Write(t, d.Store, "calm", 300)
+	require.Regexp(t, `(?s)>plant<.*1 open.*>calm<`, get(t, d, "/"))
 
 	d.Progress = func() (map[string]dashboard.Progress, error) { return nil, errors.New("no answer") }
 	require.Contains(t, get(t, d, "/"), "The pipeline does not answer")
