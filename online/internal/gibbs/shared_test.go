@@ -218,7 +218,7 @@ func TestSharedStepTestFindsPlantedBugs(t *testing.T) {
 	})
 	other := misfits(spec, func(c *gibbs.Chain) {
 		c.Spec.Switching, c.Spec.Priors.BetaA = model.BetaProcess, 12
-		clear(c.Batch.Gaps)
+		kernel.Add(c.Batch.Cross, c.Batch.Cross, c.Batch.Cross)
 	})
 	found["p"], found["G"] = other["p"], other["G"]
 	for name, distance := range found {
