@@ -57,8 +57,14 @@ func multiplyPlain(dst, a, b Matrix) {
 // AddProducts sets dst += a ⊙ b. a sets the size.
 func AddProducts(dst, a, b Matrix) {
 	a.requireCovered(&b, &dst)
-	addProducts(a, b, dst)
+	if dst.Stride == 0 && a.Cols <= 4*Lanes { // so narrow a sum would wait on its own stores
+		sumProducts(a, b, dst)
+	} else {
+		addProducts(a, b, dst)
+	}
 }
+
+func sumProductsPlain(a, b, dst Matrix) { addProductsPlain(a, b, dst) }
 
 func addProductsPlain(a, b, dst Matrix) {
 	for i := range a.Rows {
@@ -69,17 +75,18 @@ func addProductsPlain(a, b, dst Matrix) {
 	}
 }
 
-// AddNonzero adds one to dst wherever m is not zero. m sets the size.
-func AddNonzero(dst, m Matrix) {
+// CountNonzero adds to the padded counts the number of each column's cells that are not zero.
+func CountNonzero(counts []float32, m Matrix) {
+	dst := Repeat(counts)
 	m.requireCovered(&dst, &dst)
-	addNonzero(m, dst)
+	countNonzero(m, dst)
 }
 
-func addNonzeroPlain(m, dst Matrix) {
+func countNonzeroPlain(m, dst Matrix) {
 	for i := range m.Rows {
 		for j, x := range m.Padded(i) {
 			if x != 0 {
-				dst.Data[i*dst.Stride+j]++
+				dst.Data[j]++
 			}
 		}
 	}

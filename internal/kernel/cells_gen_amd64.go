@@ -71,19 +71,36 @@ func addProducts(a, b, dst Matrix) {
 }
 
 //go:noescape
-func addNonzeroAVX2(m, dst Matrix)
+func sumProductsAVX2(a, b, dst Matrix)
 
 //go:noescape
-func addNonzeroAVX512(m, dst Matrix)
+func sumProductsAVX512(a, b, dst Matrix)
 
-func addNonzero(m, dst Matrix) {
+func sumProducts(a, b, dst Matrix) {
 	switch active {
 	case AVX512:
-		addNonzeroAVX512(m, dst)
+		sumProductsAVX512(a, b, dst)
 	case AVX2:
-		addNonzeroAVX2(m, dst)
+		sumProductsAVX2(a, b, dst)
 	default:
-		addNonzeroPlain(m, dst)
+		sumProductsPlain(a, b, dst)
+	}
+}
+
+//go:noescape
+func countNonzeroAVX2(m, dst Matrix)
+
+//go:noescape
+func countNonzeroAVX512(m, dst Matrix)
+
+func countNonzero(m, dst Matrix) {
+	switch active {
+	case AVX512:
+		countNonzeroAVX512(m, dst)
+	case AVX2:
+		countNonzeroAVX2(m, dst)
+	default:
+		countNonzeroPlain(m, dst)
 	}
 }
 

@@ -340,44 +340,129 @@ l2:
 	VZEROUPPER
 	RET
 
-// func addNonzeroAVX2(m struct{Rows int; Cols int; Stride int; Data []float32}, dst struct{Rows int; Cols int; Stride int; Data []float32})
-// Requires: AVX
-TEXT ·addNonzeroAVX2(SB), NOSPLIT, $0-96
-	MOVQ m_Data_base+24(FP), AX
-	MOVQ dst_Data_base+72(FP), CX
-	MOVQ m_Cols+8(FP), DX
-	SHLQ $0x02, DX
-	ADDQ $0x3f, DX
-	ANDQ $-64, DX
-	MOVQ $0x00000000, BX
-	CMPQ BX, m_Rows+0(FP)
+// func sumProductsAVX2(a struct{Rows int; Cols int; Stride int; Data []float32}, b struct{Rows int; Cols int; Stride int; Data []float32}, dst struct{Rows int; Cols int; Stride int; Data []float32})
+// Requires: AVX, FMA3
+TEXT ·sumProductsAVX2(SB), NOSPLIT, $0-144
+	MOVQ $0x00000000, AX
+	MOVQ a_Cols+8(FP), CX
+	SHLQ $0x02, CX
+	ADDQ $0x3f, CX
+	ANDQ $-64, CX
+	CMPQ AX, CX
 	JGE  l2
 
 l1:
-	MOVQ $0x00000000, SI
-	CMPQ SI, DX
-	JGE  l4
+	MOVQ    a_Data_base+24(FP), DX
+	MOVQ    a_Stride+16(FP), BX
+	SHLQ    $0x02, BX
+	MOVQ    b_Data_base+72(FP), SI
+	MOVQ    b_Stride+64(FP), DI
+	SHLQ    $0x02, DI
+	MOVQ    dst_Data_base+120(FP), R8
+	VMOVUPS (R8)(AX*1), Y0
+	MOVQ    a_Rows+0(FP), R9
+	CMPQ    R9, $0x00000001
+	JL      l4
 
 l3:
-	VMOVUPS   (AX)(SI*1), Y0
-	VCMPPS    $0x04, x00000000<>+0(SB), Y0, Y0
-	VMOVUPS   x00000000<>+0(SB), Y1
-	VBLENDVPS Y0, x3f800000<>+0(SB), Y1, Y0
-	VMOVUPS   (CX)(SI*1), Y1
-	VADDPS    Y0, Y1, Y0
-	VMOVUPS   Y0, (CX)(SI*1)
-	ADDQ      $0x00000020, SI
-	CMPQ      SI, DX
-	JL        l3
+	VMOVUPS     (DX)(AX*1), Y1
+	VFMADD231PS (SI)(AX*1), Y1, Y0
+	ADDQ        BX, DX
+	ADDQ        DI, SI
+	SUBQ        $0x00000001, R9
+	CMPQ        R9, $0x00000001
+	JGE         l3
 
 l4:
-	MOVQ m_Stride+16(FP), SI
-	LEAQ (AX)(SI*4), AX
-	MOVQ dst_Stride+64(FP), SI
-	LEAQ (CX)(SI*4), CX
-	ADDQ $0x00000001, BX
-	CMPQ BX, m_Rows+0(FP)
-	JL   l1
+	VMOVUPS Y0, (R8)(AX*1)
+	ADDQ    $0x00000020, AX
+	CMPQ    AX, CX
+	JL      l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func sumProductsAVX512(a struct{Rows int; Cols int; Stride int; Data []float32}, b struct{Rows int; Cols int; Stride int; Data []float32}, dst struct{Rows int; Cols int; Stride int; Data []float32})
+// Requires: AVX, AVX512F
+TEXT ·sumProductsAVX512(SB), NOSPLIT, $0-144
+	MOVQ $0x00000000, AX
+	MOVQ a_Cols+8(FP), CX
+	SHLQ $0x02, CX
+	ADDQ $0x3f, CX
+	ANDQ $-64, CX
+	CMPQ AX, CX
+	JGE  l2
+
+l1:
+	MOVQ    a_Data_base+24(FP), DX
+	MOVQ    a_Stride+16(FP), BX
+	SHLQ    $0x02, BX
+	MOVQ    b_Data_base+72(FP), SI
+	MOVQ    b_Stride+64(FP), DI
+	SHLQ    $0x02, DI
+	MOVQ    dst_Data_base+120(FP), R8
+	VMOVUPS (R8)(AX*1), Z0
+	MOVQ    a_Rows+0(FP), R9
+	CMPQ    R9, $0x00000001
+	JL      l4
+
+l3:
+	VMOVUPS     (DX)(AX*1), Z1
+	VFMADD231PS (SI)(AX*1), Z1, Z0
+	ADDQ        BX, DX
+	ADDQ        DI, SI
+	SUBQ        $0x00000001, R9
+	CMPQ        R9, $0x00000001
+	JGE         l3
+
+l4:
+	VMOVUPS Z0, (R8)(AX*1)
+	ADDQ    $0x00000040, AX
+	CMPQ    AX, CX
+	JL      l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func countNonzeroAVX2(m struct{Rows int; Cols int; Stride int; Data []float32}, dst struct{Rows int; Cols int; Stride int; Data []float32})
+// Requires: AVX
+TEXT ·countNonzeroAVX2(SB), NOSPLIT, $0-96
+	MOVQ $0x00000000, AX
+	MOVQ m_Cols+8(FP), CX
+	SHLQ $0x02, CX
+	ADDQ $0x3f, CX
+	ANDQ $-64, CX
+	CMPQ AX, CX
+	JGE  l2
+
+l1:
+	MOVQ    m_Data_base+24(FP), DX
+	MOVQ    m_Stride+16(FP), BX
+	SHLQ    $0x02, BX
+	MOVQ    dst_Data_base+72(FP), SI
+	VMOVUPS (SI)(AX*1), Y0
+	MOVQ    m_Rows+0(FP), DI
+	CMPQ    DI, $0x00000001
+	JL      l4
+
+l3:
+	VMOVUPS   (DX)(AX*1), Y1
+	VCMPPS    $0x04, x00000000<>+0(SB), Y1, Y1
+	VMOVUPS   x00000000<>+0(SB), Y2
+	VBLENDVPS Y1, x3f800000<>+0(SB), Y2, Y1
+	VADDPS    Y1, Y0, Y0
+	ADDQ      BX, DX
+	SUBQ      $0x00000001, DI
+	CMPQ      DI, $0x00000001
+	JGE       l3
+
+l4:
+	VMOVUPS Y0, (SI)(AX*1)
+	ADDQ    $0x00000020, AX
+	CMPQ    AX, CX
+	JL      l1
 
 l2:
 	VZEROUPPER
@@ -403,44 +488,43 @@ DATA x3f800000<>+48(SB)/8, $0x3f8000003f800000
 DATA x3f800000<>+56(SB)/8, $0x3f8000003f800000
 GLOBL x3f800000<>(SB), RODATA|NOPTR, $64
 
-// func addNonzeroAVX512(m struct{Rows int; Cols int; Stride int; Data []float32}, dst struct{Rows int; Cols int; Stride int; Data []float32})
+// func countNonzeroAVX512(m struct{Rows int; Cols int; Stride int; Data []float32}, dst struct{Rows int; Cols int; Stride int; Data []float32})
 // Requires: AVX, AVX512F
-TEXT ·addNonzeroAVX512(SB), NOSPLIT, $0-96
-	MOVQ m_Data_base+24(FP), AX
-	MOVQ dst_Data_base+72(FP), CX
-	MOVQ m_Cols+8(FP), DX
-	SHLQ $0x02, DX
-	ADDQ $0x3f, DX
-	ANDQ $-64, DX
-	MOVQ $0x00000000, BX
-	CMPQ BX, m_Rows+0(FP)
+TEXT ·countNonzeroAVX512(SB), NOSPLIT, $0-96
+	MOVQ $0x00000000, AX
+	MOVQ m_Cols+8(FP), CX
+	SHLQ $0x02, CX
+	ADDQ $0x3f, CX
+	ANDQ $-64, CX
+	CMPQ AX, CX
 	JGE  l2
 
 l1:
-	MOVQ $0x00000000, SI
-	CMPQ SI, DX
-	JGE  l4
+	MOVQ    m_Data_base+24(FP), DX
+	MOVQ    m_Stride+16(FP), BX
+	SHLQ    $0x02, BX
+	MOVQ    dst_Data_base+72(FP), SI
+	VMOVUPS (SI)(AX*1), Z0
+	MOVQ    m_Rows+0(FP), DI
+	CMPQ    DI, $0x00000001
+	JL      l4
 
 l3:
-	VMOVUPS   (AX)(SI*1), Z0
-	VCMPPS    $0x04, x00000000<>+0(SB), Z0, K1
-	VMOVUPS   x00000000<>+0(SB), Z0
-	VBLENDMPS x3f800000<>+0(SB), Z0, K1, Z1
-	VMOVUPS   (CX)(SI*1), Z0
-	VADDPS    Z1, Z0, Z0
-	VMOVUPS   Z0, (CX)(SI*1)
-	ADDQ      $0x00000040, SI
-	CMPQ      SI, DX
-	JL        l3
+	VMOVUPS   (DX)(AX*1), Z1
+	VCMPPS    $0x04, x00000000<>+0(SB), Z1, K1
+	VMOVUPS   x00000000<>+0(SB), Z1
+	VBLENDMPS x3f800000<>+0(SB), Z1, K1, Z2
+	VADDPS    Z2, Z0, Z0
+	ADDQ      BX, DX
+	SUBQ      $0x00000001, DI
+	CMPQ      DI, $0x00000001
+	JGE       l3
 
 l4:
-	MOVQ m_Stride+16(FP), SI
-	LEAQ (AX)(SI*4), AX
-	MOVQ dst_Stride+64(FP), SI
-	LEAQ (CX)(SI*4), CX
-	ADDQ $0x00000001, BX
-	CMPQ BX, m_Rows+0(FP)
-	JL   l1
+	VMOVUPS Z0, (SI)(AX*1)
+	ADDQ    $0x00000040, AX
+	CMPQ    AX, CX
+	JL      l1
 
 l2:
 	VZEROUPPER

@@ -12,7 +12,9 @@ func multiply(dst, a, b Matrix) { multiplyPlain(dst, a, b) }
 
 func addProducts(a, b, dst Matrix) { addProductsPlain(a, b, dst) }
 
-func addNonzero(m, dst Matrix) { addNonzeroPlain(m, dst) }
+func sumProducts(a, b, dst Matrix) { sumProductsPlain(a, b, dst) }
+
+func countNonzero(m, dst Matrix) { countNonzeroPlain(m, dst) }
 
 func clip(m, limit Matrix) { clipPlain(m, limit) }
 

@@ -90,7 +90,7 @@ func TestCellRoutines(t *testing.T) {
 		Clip(out[2], limit)
 		Gate(out[3], limit)
 		AddProducts(Repeat(sums.Padded(0)), a, out[0])
-		AddNonzero(Repeat(sums.Padded(1)), out[3])
+		CountNonzero(sums.Padded(1), out[3])
 		SoftAbs(a, Repeat(sums.Padded(2)), out[4], out[5])
 		return append(out, sums)
 	})

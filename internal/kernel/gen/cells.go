@@ -19,10 +19,12 @@ func init() {
 		{"addProducts", "a, b, dst Matrix", func(u *unit) {
 			u.eachCell([]string{"a", "b", "dst"}, func(c cell) { u.store(c("dst"), u.fma(c("a"), c("b"), c("dst"))) })
 		}},
-		{"addNonzero", "m, dst Matrix", func(u *unit) {
-			u.eachCell([]string{"m", "dst"}, func(c cell) {
-				nonzero := u.compare(c("m"), notEqual, u.constant(0))
-				u.store(c("dst"), u.add(c("dst"), u.choose(nonzero, u.constant(1), u.constant(0))))
+		{"sumProducts", "a, b, dst Matrix", func(u *unit) {
+			u.sumColumns("dst", []string{"a", "b"}, func(sum value, c cell) { u.VFMADD231PS(c("b"), u.load(c("a")), sum) })
+		}},
+		{"countNonzero", "m, dst Matrix", func(u *unit) {
+			u.sumColumns("dst", []string{"m"}, func(sum value, c cell) {
+				u.VADDPS(u.choose(u.compare(c("m"), notEqual, u.constant(0)), u.constant(1), u.constant(0)), sum, sum)
 			})
 		}},
 		{"clip", "m, limit Matrix", func(u *unit) {

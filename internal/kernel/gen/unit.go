@@ -155,6 +155,26 @@ func (u *unit) eachCell(matrices []string, body func(cell func(matrix string) op
 	})
 }
 
+// sumColumns is eachCell by columns, for a sum over the rows that stays in a register.
+func (u *unit) sumColumns(sums string, matrices []string, add func(sum value, cell func(matrix string) operand.Mem)) {
+	offset, span := u.zero(), u.span(matrices[0])
+	u.loop(offset, span, u.width(), func() {
+		cells, strides := map[string]integer{}, map[string]integer{}
+		for _, name := range matrices {
+			cells[name], strides[name] = u.data(name), u.stride(name)
+		}
+		place := indexed(u.data(sums), offset)
+		sum := u.load(place)
+		u.drain(u.copyOf(u.param(matrices[0], "Rows")), 1, func() {
+			add(sum, func(matrix string) operand.Mem { return indexed(cells[matrix], offset) })
+			for _, name := range matrices {
+				u.ADDQ(strides[name], cells[name])
+			}
+		})
+		u.store(place, sum)
+	})
+}
+
 // laneMask is what a lane's offset is masked with: a matrix one vector wide is shared by all lanes.
 func (u *unit) laneMask(matrix string) integer {
 	mask := u.copyOf(operand.U32(63))

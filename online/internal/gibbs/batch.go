@@ -49,7 +49,7 @@ func (c *Chain) Add(l *Local) { c.Batch.add(c.Spec, l, l.Residuals) }
 func (b *Batch) add(spec model.Spec, l *Local, residuals kernel.Matrix) {
 	b.Rows += l.X.Rows
 	kernel.AddProducts(kernel.Repeat(b.Squares), residuals, residuals)
-	kernel.AddNonzero(kernel.Repeat(b.On), l.X)
+	kernel.CountNonzero(b.On, l.X)
 	if spec.Slab == model.Laplace {
 		for row := range l.X.Rows {
 			for k, x := range l.X.Row(row) {

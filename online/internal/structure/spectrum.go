@@ -20,7 +20,7 @@ func noiseEdge(channels int, rows float64) float64 {
 // principal returns the directions in which the rows have most energy, and the mean
 // square along each, largest first. It is subspace iteration, so it may err low.
 func principal(rows kernel.Matrix, count int, rng *rand.Rand) (directions kernel.Matrix, energies []float64) {
-	const iterations = 5
+	const iterations = 3
 	count = min(count, rows.Cols)
 	basis, across, scores := kernel.NewMatrix(count, rows.Cols), kernel.NewMatrix(rows.Cols, count), kernel.NewMatrix(rows.Rows, count)
 	for i := range count {
@@ -49,13 +49,13 @@ func vector(s []float32) blas32.Vector { return blas32.Vector{N: len(s), Inc: 1,
 func orthonormalise(m kernel.Matrix) {
 	for i := range m.Rows {
 		row := vector(m.Row(i))
-		before := blas32.Nrm2(row)
+		before := kernel.Sqrt(blas32.Dot(row, row))
 		for range 2 {
 			for j := range i {
 				blas32.Axpy(-blas32.Dot(row, vector(m.Row(j))), vector(m.Row(j)), row)
 			}
 		}
-		if norm := blas32.Nrm2(row); norm > 1e-5*before {
+		if norm := kernel.Sqrt(blas32.Dot(row, row)); norm > 1e-5*before {
 			blas32.Scal(1/norm, row)
 		} else {
 			clear(row.Data)
