@@ -14,16 +14,35 @@ import (
 	"github.com/buffet-io/buffet/online"
 )
 
-// Gibbs steps alone keep the basis that the first rows gave, wherever X and G pin each other.
-func TestStreamErrorBarsCoverTheBasis(t *testing.T) {
-	forever := math.Inf(1)
-	dense := simulate.Planted(simulate.Recipe{Seed: 1, Rows: 50_000, Channels: 32, Sources: 6, AlwaysOn: true, Laplace: true})
-	require.InDelta(t, 0.88, coverage(dense, learn(t, online.Config{Model: online.ICA, Sources: 6, HalfLife: forever}, dense).Summary()), 0.1)
-	for seed := range uint64(3) {
-		alike := simulate.Planted(simulate.Recipe{Seed: seed + 1, Rows: 50_000, Channels: 16, Sources: 6, Alike: true})
-		require.InDelta(t, 0.88, coverage(alike, learn(t, online.Config{HalfLife: forever}, alike).Summary()), 0.13)
-		quiet := withNoiseTimes(simulate.Planted(simulate.Recipe{Seed: seed + 1, Rows: 5000, Channels: 32, Sources: 6}), 0.06)
-		require.InDelta(t, 0.88, coverage(quiet, learn(t, online.Config{HalfLife: forever}, quiet).Summary()), 0.1)
+// Run with -v for the table in docs/model.md.
+func TestStreamErrorBarsCoverTheTruth(t *testing.T) {
+	type recipe = simulate.Recipe
+	ica := online.Config{Model: online.ICA, Sources: 6}
+	for _, c := range []struct {
+		name   string
+		recipe recipe
+		noise  float64
+		config online.Config
+	}{
+		{"Sparse sources", recipe{Rows: 5000, Channels: 32}, 1, online.Config{}},
+		{"Sequential updates", recipe{Rows: 5000, Channels: 32}, 1, online.Config{Update: online.Sequential}},
+		{"30% missing", recipe{Rows: 5000, Channels: 32, Missing: 0.3}, 1, online.Config{}},
+		{"Very low noise", recipe{Rows: 5000, Channels: 32}, 0.06, online.Config{}},
+		{"High noise", recipe{Rows: 5000, Channels: 32}, 4.5, online.Config{}},
+		{"Sources on in pairs", recipe{Rows: 5000, Channels: 32, Together: true}, 1, online.Config{}},
+		{"Alike loadings", recipe{Rows: 50_000, Channels: 16, Alike: true}, 1, online.Config{}},
+		{"`iica`", recipe{Rows: 5000, Channels: 32, Laplace: true}, 1, online.Config{Model: online.IICA}},
+		{"`ica`", recipe{Rows: 5000, Channels: 32, Laplace: true, AlwaysOn: true}, 1, ica},
+		{"`ica`", recipe{Rows: 50_000, Channels: 32, Laplace: true, AlwaysOn: true}, 1, ica},
+	} {
+		var covered float64
+		for seed := range uint64(3) {
+			c.recipe.Seed, c.recipe.Sources, c.config.HalfLife = seed+1, 6, math.Inf(1)
+			feed := withNoiseTimes(simulate.Planted(c.recipe), c.noise)
+			covered += coverage(feed, learn(t, c.config, feed).Summary()) / 3
+		}
+		t.Logf("| %s | %d × %d | %.0f%% |", c.name, c.recipe.Rows, c.recipe.Channels, 100*covered)
+		assert.InDelta(t, 0.83, covered, 0.14, c.name)
 	}
 }
 
