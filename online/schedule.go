@@ -15,7 +15,7 @@ const (
 	largestBatch = 4096
 	// longestProbeWait and longestReviewGap bound how far the structure steps back off.
 	longestProbeWait = 8192
-	longestReviewGap = 1 << 18
+	longestReviewGap = 1 << 17
 )
 
 // schedule says when the shared and structure steps are next due, in rows.
@@ -152,10 +152,10 @@ func (s *Stream) learnedRecently() kernel.Matrix {
 }
 
 // review tries every structure move on the store. Reviews come at doubling distances,
-// which stop growing at two half-lives while they still find something to change.
+// which stop at four half-lives while they change something, and grow faster once they do not.
 func (s *Stream) review(results *Results) {
 	st, plan := &s.state, &s.state.Schedule
-	plan.ReviewGap = max(WarmUpRows, min(2*plan.ReviewGap, int64(min(max(16*st.Config.HalfLife, 2*largestBatch), longestReviewGap))))
+	plan.ReviewGap = max(WarmUpRows, min(2*plan.ReviewGap, int64(min(max(8*st.Config.HalfLife, 2*largestBatch), longestReviewGap))))
 	if rng := s.random(st.Rows, forReview); st.Store.Rows.Rows >= tickRows/2 && st.Chain.D() > 0 {
 		recent := s.learnedRecently()
 		timed := recent.Rows >= tickRows/2 && !st.Config.Plain
@@ -176,7 +176,9 @@ func (s *Stream) review(results *Results) {
 			plan.Changes++
 		}
 		if changed {
-			plan.ReviewGap = int64(min(float64(plan.ReviewGap), max(2*st.Config.HalfLife, 2*largestBatch)))
+			plan.ReviewGap = int64(min(float64(plan.ReviewGap), max(4*st.Config.HalfLife, 2*largestBatch)))
+		} else if st.Rows >= 2*largestBatch {
+			plan.ReviewGap += 2 * plan.ReviewGap
 		}
 	}
 	plan.NextReview = st.Rows + plan.ReviewGap

@@ -31,6 +31,19 @@ func TestProducts(t *testing.T) {
 	})
 }
 
+func TestSparseProductEqualsTheDenseOne(t *testing.T) {
+	twins(t, func(rng *rand.Rand) []Matrix {
+		m, k, n := 1+rng.IntN(9), 2+rng.IntN(40), 1+rng.IntN(400)
+		a, b, got := random(rng, m, k), random(rng, k-1, n), random(rng, m, n)
+		Gate(a, positive(rng, m, k))
+		want := got.Clone()
+		MulAdd(want, a.Columns(0, k-1), b)
+		new(Finder).SparseMulAdd(got, a.Columns(0, k-1), b)
+		assert.Equal(t, want, got)
+		return []Matrix{got}
+	})
+}
+
 func TestDowndateLeavesTheOtherRows(t *testing.T) {
 	twins(t, func(rng *rand.Rand) []Matrix {
 		k := 1 + rng.IntN(40)

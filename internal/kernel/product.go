@@ -37,6 +37,33 @@ func productPlain(c, a Matrix, rowStep, colStep int, b Matrix, keep int) {
 	}
 }
 
+var nothing = Repeat(make([]float32, 512))
+
+// SparseMulAdd sets c += a·b, at a cost that follows the cells of a that are not zero.
+// a is at most 512 wide.
+func (f *Finder) SparseMulAdd(c, a, b Matrix) {
+	must(a.Rows == c.Rows && a.Cols == b.Rows && b.Cols == c.Cols && c.covers(c.Rows, c.Cols) && b.covers(b.Rows, b.Cols))
+	for cells := f.Beyond(a, nothing); len(cells) > 0; {
+		row, end, used := int(cells[0].Row), 0, 0
+		for ; end < len(cells) && int(cells[end].Row) == row; end++ {
+			if int(cells[end].Col) < a.Cols { // a may be a view with other values in its padding
+				used++
+			}
+		}
+		combine(c.Slice(row, row+1), b, a.Row(row), cells[:used])
+		cells = cells[end:]
+	}
+}
+
+func combinePlain(dst, b Matrix, factors []float32, cells []Cell) {
+	sums := dst.Padded(0)
+	for _, cell := range cells {
+		for j, y := range b.Padded(int(cell.Col)) {
+			sums[j] = FMA(factors[cell.Col], y, sums[j])
+		}
+	}
+}
+
 // Downdate sets dst = whole − Σ h_dᵀh_d, over the listed rows d of h. dst and whole
 // are K×K without padding, for K = h.Cols, and each has [Lanes] spare values after that.
 func Downdate(dst, whole []float32, h Matrix, without []int32) {

@@ -20,6 +20,23 @@ func product(c, a Matrix, rowStep, colStep int, b Matrix, keep int) {
 }
 
 //go:noescape
+func combineAVX2(dst, b Matrix, factors []float32, cells []Cell)
+
+//go:noescape
+func combineAVX512(dst, b Matrix, factors []float32, cells []Cell)
+
+func combine(dst, b Matrix, factors []float32, cells []Cell) {
+	switch active {
+	case AVX512:
+		combineAVX512(dst, b, factors, cells)
+	case AVX2:
+		combineAVX2(dst, b, factors, cells)
+	default:
+		combinePlain(dst, b, factors, cells)
+	}
+}
+
+//go:noescape
 func downdateAVX2(dst, whole []float32, h Matrix, without []int32)
 
 //go:noescape

@@ -1579,6 +1579,300 @@ l53:
 	VZEROUPPER
 	RET
 
+// func combineAVX2(dst struct{Rows int; Cols int; Stride int; Data []float32}, b struct{Rows int; Cols int; Stride int; Data []float32}, factors []float32, cells []struct{Row int32; Col int32})
+// Requires: AVX, FMA3
+TEXT ·combineAVX2(SB), NOSPLIT, $0-144
+	MOVQ dst_Cols+8(FP), AX
+	SHLQ $0x02, AX
+	ADDQ $0x3f, AX
+	ANDQ $-64, AX
+	MOVQ dst_Data_base+24(FP), CX
+	MOVQ b_Data_base+72(FP), DX
+	MOVQ b_Stride+64(FP), BX
+	SHLQ $0x02, BX
+	MOVQ factors_base+96(FP), SI
+	CMPQ AX, $0x00000100
+	JL   l2
+
+l1:
+	MOVQ    cells_base+120(FP), DI
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS 96(CX), Y3
+	VMOVUPS 128(CX), Y4
+	VMOVUPS 160(CX), Y5
+	VMOVUPS 192(CX), Y6
+	VMOVUPS 224(CX), Y7
+	MOVQ    cells_len+128(FP), R8
+	CMPQ    R8, $0x00000001
+	JL      l4
+
+l3:
+	MOVLQSX      4(DI), R9
+	VBROADCASTSS (SI)(R9*4), Y8
+	IMULQ        BX, R9
+	ADDQ         DX, R9
+	VFMADD231PS  (R9), Y8, Y0
+	VFMADD231PS  32(R9), Y8, Y1
+	VFMADD231PS  64(R9), Y8, Y2
+	VFMADD231PS  96(R9), Y8, Y3
+	VFMADD231PS  128(R9), Y8, Y4
+	VFMADD231PS  160(R9), Y8, Y5
+	VFMADD231PS  192(R9), Y8, Y6
+	VFMADD231PS  224(R9), Y8, Y7
+	ADDQ         $0x08, DI
+	SUBQ         $0x00000001, R8
+	CMPQ         R8, $0x00000001
+	JGE          l3
+
+l4:
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y2, 64(CX)
+	VMOVUPS Y3, 96(CX)
+	VMOVUPS Y4, 128(CX)
+	VMOVUPS Y5, 160(CX)
+	VMOVUPS Y6, 192(CX)
+	VMOVUPS Y7, 224(CX)
+	ADDQ    $0x00000100, CX
+	ADDQ    $0x00000100, DX
+	SUBQ    $0x00000100, AX
+	CMPQ    AX, $0x00000100
+	JGE     l1
+
+l2:
+	CMPQ AX, $0x00000080
+	JL   l6
+
+l5:
+	MOVQ    cells_base+120(FP), DI
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS 96(CX), Y3
+	MOVQ    cells_len+128(FP), R8
+	CMPQ    R8, $0x00000001
+	JL      l8
+
+l7:
+	MOVLQSX      4(DI), R9
+	VBROADCASTSS (SI)(R9*4), Y4
+	IMULQ        BX, R9
+	ADDQ         DX, R9
+	VFMADD231PS  (R9), Y4, Y0
+	VFMADD231PS  32(R9), Y4, Y1
+	VFMADD231PS  64(R9), Y4, Y2
+	VFMADD231PS  96(R9), Y4, Y3
+	ADDQ         $0x08, DI
+	SUBQ         $0x00000001, R8
+	CMPQ         R8, $0x00000001
+	JGE          l7
+
+l8:
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y2, 64(CX)
+	VMOVUPS Y3, 96(CX)
+	ADDQ    $0x00000080, CX
+	ADDQ    $0x00000080, DX
+	SUBQ    $0x00000080, AX
+	CMPQ    AX, $0x00000080
+	JGE     l5
+
+l6:
+	CMPQ AX, $0x00000020
+	JL   l10
+
+l9:
+	MOVQ    cells_base+120(FP), DI
+	VMOVUPS (CX), Y0
+	MOVQ    cells_len+128(FP), R8
+	CMPQ    R8, $0x00000001
+	JL      l12
+
+l11:
+	MOVLQSX      4(DI), R9
+	VBROADCASTSS (SI)(R9*4), Y1
+	IMULQ        BX, R9
+	ADDQ         DX, R9
+	VFMADD231PS  (R9), Y1, Y0
+	ADDQ         $0x08, DI
+	SUBQ         $0x00000001, R8
+	CMPQ         R8, $0x00000001
+	JGE          l11
+
+l12:
+	VMOVUPS Y0, (CX)
+	ADDQ    $0x00000020, CX
+	ADDQ    $0x00000020, DX
+	SUBQ    $0x00000020, AX
+	CMPQ    AX, $0x00000020
+	JGE     l9
+
+l10:
+	VZEROUPPER
+	RET
+
+// func combineAVX512(dst struct{Rows int; Cols int; Stride int; Data []float32}, b struct{Rows int; Cols int; Stride int; Data []float32}, factors []float32, cells []struct{Row int32; Col int32})
+// Requires: AVX, AVX512F
+TEXT ·combineAVX512(SB), NOSPLIT, $0-144
+	MOVQ dst_Cols+8(FP), AX
+	SHLQ $0x02, AX
+	ADDQ $0x3f, AX
+	ANDQ $-64, AX
+	MOVQ dst_Data_base+24(FP), CX
+	MOVQ b_Data_base+72(FP), DX
+	MOVQ b_Stride+64(FP), BX
+	SHLQ $0x02, BX
+	MOVQ factors_base+96(FP), SI
+	CMPQ AX, $0x00000400
+	JL   l2
+
+l1:
+	MOVQ    cells_base+120(FP), DI
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	VMOVUPS 192(CX), Z3
+	VMOVUPS 256(CX), Z4
+	VMOVUPS 320(CX), Z5
+	VMOVUPS 384(CX), Z6
+	VMOVUPS 448(CX), Z7
+	VMOVUPS 512(CX), Z8
+	VMOVUPS 576(CX), Z9
+	VMOVUPS 640(CX), Z10
+	VMOVUPS 704(CX), Z11
+	VMOVUPS 768(CX), Z12
+	VMOVUPS 832(CX), Z13
+	VMOVUPS 896(CX), Z14
+	VMOVUPS 960(CX), Z15
+	MOVQ    cells_len+128(FP), R8
+	CMPQ    R8, $0x00000001
+	JL      l4
+
+l3:
+	MOVLQSX      4(DI), R9
+	VBROADCASTSS (SI)(R9*4), Z16
+	IMULQ        BX, R9
+	ADDQ         DX, R9
+	VFMADD231PS  (R9), Z16, Z0
+	VFMADD231PS  64(R9), Z16, Z1
+	VFMADD231PS  128(R9), Z16, Z2
+	VFMADD231PS  192(R9), Z16, Z3
+	VFMADD231PS  256(R9), Z16, Z4
+	VFMADD231PS  320(R9), Z16, Z5
+	VFMADD231PS  384(R9), Z16, Z6
+	VFMADD231PS  448(R9), Z16, Z7
+	VFMADD231PS  512(R9), Z16, Z8
+	VFMADD231PS  576(R9), Z16, Z9
+	VFMADD231PS  640(R9), Z16, Z10
+	VFMADD231PS  704(R9), Z16, Z11
+	VFMADD231PS  768(R9), Z16, Z12
+	VFMADD231PS  832(R9), Z16, Z13
+	VFMADD231PS  896(R9), Z16, Z14
+	VFMADD231PS  960(R9), Z16, Z15
+	ADDQ         $0x08, DI
+	SUBQ         $0x00000001, R8
+	CMPQ         R8, $0x00000001
+	JGE          l3
+
+l4:
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, 192(CX)
+	VMOVUPS Z4, 256(CX)
+	VMOVUPS Z5, 320(CX)
+	VMOVUPS Z6, 384(CX)
+	VMOVUPS Z7, 448(CX)
+	VMOVUPS Z8, 512(CX)
+	VMOVUPS Z9, 576(CX)
+	VMOVUPS Z10, 640(CX)
+	VMOVUPS Z11, 704(CX)
+	VMOVUPS Z12, 768(CX)
+	VMOVUPS Z13, 832(CX)
+	VMOVUPS Z14, 896(CX)
+	VMOVUPS Z15, 960(CX)
+	ADDQ    $0x00000400, CX
+	ADDQ    $0x00000400, DX
+	SUBQ    $0x00000400, AX
+	CMPQ    AX, $0x00000400
+	JGE     l1
+
+l2:
+	CMPQ AX, $0x00000100
+	JL   l6
+
+l5:
+	MOVQ    cells_base+120(FP), DI
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	VMOVUPS 192(CX), Z3
+	MOVQ    cells_len+128(FP), R8
+	CMPQ    R8, $0x00000001
+	JL      l8
+
+l7:
+	MOVLQSX      4(DI), R9
+	VBROADCASTSS (SI)(R9*4), Z4
+	IMULQ        BX, R9
+	ADDQ         DX, R9
+	VFMADD231PS  (R9), Z4, Z0
+	VFMADD231PS  64(R9), Z4, Z1
+	VFMADD231PS  128(R9), Z4, Z2
+	VFMADD231PS  192(R9), Z4, Z3
+	ADDQ         $0x08, DI
+	SUBQ         $0x00000001, R8
+	CMPQ         R8, $0x00000001
+	JGE          l7
+
+l8:
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, 192(CX)
+	ADDQ    $0x00000100, CX
+	ADDQ    $0x00000100, DX
+	SUBQ    $0x00000100, AX
+	CMPQ    AX, $0x00000100
+	JGE     l5
+
+l6:
+	CMPQ AX, $0x00000040
+	JL   l10
+
+l9:
+	MOVQ    cells_base+120(FP), DI
+	VMOVUPS (CX), Z0
+	MOVQ    cells_len+128(FP), R8
+	CMPQ    R8, $0x00000001
+	JL      l12
+
+l11:
+	MOVLQSX      4(DI), R9
+	VBROADCASTSS (SI)(R9*4), Z1
+	IMULQ        BX, R9
+	ADDQ         DX, R9
+	VFMADD231PS  (R9), Z1, Z0
+	ADDQ         $0x08, DI
+	SUBQ         $0x00000001, R8
+	CMPQ         R8, $0x00000001
+	JGE          l11
+
+l12:
+	VMOVUPS Z0, (CX)
+	ADDQ    $0x00000040, CX
+	ADDQ    $0x00000040, DX
+	SUBQ    $0x00000040, AX
+	CMPQ    AX, $0x00000040
+	JGE     l9
+
+l10:
+	VZEROUPPER
+	RET
+
 // func downdateAVX2(dst []float32, whole []float32, h struct{Rows int; Cols int; Stride int; Data []float32}, without []int32)
 // Requires: AVX, FMA3
 TEXT ·downdateAVX2(SB), NOSPLIT, $8-120

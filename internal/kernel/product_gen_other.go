@@ -8,4 +8,6 @@ func product(c, a Matrix, rowStep, colStep int, b Matrix, keep int) {
 	productPlain(c, a, rowStep, colStep, b, keep)
 }
 
+func combine(dst, b Matrix, factors []float32, cells []Cell) { combinePlain(dst, b, factors, cells) }
+
 func downdate(dst, whole []float32, h Matrix, without []int32) { downdatePlain(dst, whole, h, without) }

@@ -33,6 +33,8 @@ const (
 	matrixLayout = "struct{Rows, Cols, Stride int; Data []float32}"
 )
 
+var spelledOut = strings.NewReplacer("Matrix", matrixLayout, "Cell", "struct{Row, Col int32}")
+
 // avo would take these without complaint, but they need AVX-512.
 var upperRegisters = regexp.MustCompile(`\b[XY](1[6-9]|[23]\d)\b`)
 
@@ -95,7 +97,7 @@ func assemble(kernels []kernel) ([]byte, error) {
 			u := &unit{Context: ctx, lanes: lanes, constants: constants}
 			ctx.Function(k.name + map[int]string{8: "AVX2", 16: "AVX512"}[lanes])
 			ctx.Attributes(attr.NOSPLIT)
-			ctx.SignatureExpr("func(" + strings.ReplaceAll(k.params, "Matrix", matrixLayout) + ")")
+			ctx.SignatureExpr("func(" + spelledOut.Replace(k.params) + ")")
 			k.body(u)
 			ctx.VZEROUPPER()
 			ctx.RET()

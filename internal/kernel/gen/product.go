@@ -7,6 +7,7 @@ import (
 func init() {
 	families["product"] = []kernel{
 		{"product", "c, a Matrix, rowStep, colStep int, b Matrix, keep int", product},
+		{"combine", "dst, b Matrix, factors []float32, cells []Cell", combine},
 		{"downdate", "dst, whole []float32, h Matrix, without []int32", downdate},
 	}
 }
@@ -81,6 +82,34 @@ func productTile(u *unit, c, a integer, columns operand.Mem, height, vectors int
 	})
 	eachSum(c, func(sum value, cell operand.Mem) { u.store(cell, sum) })
 	u.ADDQ(u.times(operand.U32(height), step), a)
+}
+
+func combine(u *unit) {
+	left, dst, b, stride, factors := u.span("dst"), u.data("dst"), u.data("b"), u.stride("b"), u.first("factors")
+	for _, vectors := range []int{u.lanes, 4, 1} {
+		u.drain(left, vectors*u.width(), func() {
+			sums, next := make([]value, vectors), u.first("cells")
+			for j := range sums {
+				sums[j] = u.load(at(dst).Offset(j * u.width()))
+			}
+			u.drain(u.length("cells"), 1, func() {
+				p := u.GP64()
+				u.MOVLQSX(at(next).Offset(4), p)
+				x := u.broadcast(operand.Mem{Base: factors, Index: p, Scale: 4})
+				u.IMULQ(stride, p)
+				u.ADDQ(b, p)
+				for j, sum := range sums {
+					u.VFMADD231PS(at(p).Offset(j*u.width()), x, sum)
+				}
+				u.ADDQ(operand.U8(8), next)
+			})
+			for j, sum := range sums {
+				u.store(at(dst).Offset(j*u.width()), sum)
+			}
+			u.ADDQ(operand.U32(vectors*u.width()), dst)
+			u.ADDQ(operand.U32(vectors*u.width()), b)
+		})
+	}
 }
 
 // downdate goes through each band of rows from right to left, since a row's last

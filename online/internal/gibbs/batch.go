@@ -44,9 +44,10 @@ func (b *Batch) reset(terms, channels int) {
 }
 
 // Add takes the rows of a local step into the batch.
-func (c *Chain) Add(l *Local) { c.Batch.add(c.Spec, l, l.Residuals) }
+func (c *Chain) Add(l *Local) { c.add(l, l.Residuals) }
 
-func (b *Batch) add(spec model.Spec, l *Local, residuals kernel.Matrix) {
+func (c *Chain) add(l *Local, residuals kernel.Matrix) {
+	b, spec := &c.Batch, &c.Spec
 	b.Rows += l.X.Rows
 	kernel.AddProducts(kernel.Repeat(b.Squares), residuals, residuals)
 	kernel.CountNonzero(b.On, l.X)
@@ -67,7 +68,13 @@ func (b *Batch) add(spec model.Spec, l *Local, residuals kernel.Matrix) {
 		terms, residuals = weigh(&b.terms, terms, l.weights), weigh(&b.weighted, residuals, l.weights)
 	}
 	kernel.TransMulAdd(b.Gram, terms, terms)
-	kernel.TransMulAdd(b.Cross, terms, residuals)
+	if c.Start.Sparse {
+		l.byTerm.Reshape(terms.Cols, terms.Rows)
+		kernel.Transpose(l.byTerm, terms)
+		l.finder.SparseMulAdd(b.Cross, l.byTerm, residuals)
+	} else {
+		kernel.TransMulAdd(b.Cross, terms, residuals)
+	}
 	for _, cell := range l.Wild {
 		b.Wild[cell.Col]++
 	}

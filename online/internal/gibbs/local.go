@@ -21,6 +21,8 @@ type Local struct {
 	weights         []float32 // ψ/ψ_n
 	masked          []kernel.Cell
 	field, expected kernel.Matrix
+	byTerm          kernel.Matrix // Xᵀ
+	finder          kernel.Finder
 	lanes           lanes
 	robust          robust
 }
@@ -55,7 +57,11 @@ func (l *Local) solve(c *Chain, values kernel.Matrix, masked []kernel.Cell) {
 	kernel.Mul(l.field, l.Residuals, v.weights)
 	l.lanes.sample(c, l, masked)
 	kernel.Multiply(l.Shown, l.Shown, kernel.Repeat(v.rootLambda))
-	kernel.MulAdd(l.Residuals, l.X.Columns(0, k), v.negated)
+	if c.Start.Sparse {
+		l.finder.SparseMulAdd(l.Residuals, l.X.Columns(0, k), v.negated)
+	} else {
+		kernel.MulAdd(l.Residuals, l.X.Columns(0, k), v.negated)
+	}
 	zeroCells(l.Residuals, masked)
 }
 

@@ -9,7 +9,6 @@ import (
 
 // robust is the memory of the steps that discount cells and rows.
 type robust struct {
-	finder   kernel.Finder
 	again    *Local // solves the rows that hold a wild reading
 	values   kernel.Matrix
 	culprits []kernel.Cell
@@ -27,7 +26,7 @@ func (l *Local) maskWild(c *Chain, values kernel.Matrix) {
 		previous := len(r.culprits)
 		if round == 0 {
 			r.culprits, previous = r.culprits[:0], 0
-			for suspects := r.finder.Beyond(l.Residuals, kernel.Repeat(c.view.wildLimit)); len(suspects) > 0; {
+			for suspects := l.finder.Beyond(l.Residuals, kernel.Repeat(c.view.wildLimit)); len(suspects) > 0; {
 				l.accuse(c, suspects[0].Row)
 				_, suspects = leadingRow(suspects)
 			}

@@ -44,7 +44,7 @@ func (c *Chain) AddRow(l *Local, rng *rand.Rand) {
 		zeroCells(f.residual, masked)
 		zeroCells(f.surprise, masked)
 	}
-	c.Batch.add(c.Spec, l, f.residual)
+	c.add(l, f.residual)
 
 	kernel.Mul(f.gain, l.X, f.Inverse)
 	damping := 1 / (1/l.weights[0] + max(0, kernel.Dot(f.gain.Row(0), l.X.Row(0))))

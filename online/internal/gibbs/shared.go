@@ -71,17 +71,32 @@ func (c *Chain) eachGroup(do func(from, to int, gram, ridge, factor kernel.Matri
 	var shared kernel.Matrix
 	kernel.Share(&shared, c.Gram)
 	ridge, factor := kernel.NewMatrix(terms, kernel.Lanes), kernel.NewMatrix(terms*terms, kernel.Lanes)
+	// Where the rows outweigh every channel's prior a hundredfold, one factor serves them all.
+	common, largest := kernel.NewMatrix(terms*terms, kernel.Lanes), 0.0
+	for _, channel := range c.Channels {
+		largest = math.Max(largest, channel.Psi/channel.Spread)
+	}
+	kernel.Fill(ridge.Data, float32(largest))
+	kernel.Factor(common, shared, ridge)
+	outweighed := true
+	for k := range terms {
+		inverse := float64(common.Row(k * (terms + 1))[0])
+		outweighed = outweighed && largest*inverse*inverse < 1e-2
+	}
 	for group, gram := range c.GappyGram {
-		if gram.Rows == 0 {
-			gram = shared
-		}
 		from, to := c.group(group)
 		kernel.Fill(ridge.Row(0), 1)
 		for lane, channel := range c.Channels[from:to] {
 			ridge.Data[lane] = float32(channel.Psi / channel.Spread)
 		}
-		for i := range terms {
-			copy(ridge.Row(i), ridge.Row(0))
+		kernel.Subtract(ridge, kernel.Repeat(ridge.Row(0)), kernel.Repeat(zeros))
+		switch {
+		case gram.Rows > 0:
+		case outweighed:
+			do(from, to, shared, ridge, common)
+			continue
+		default:
+			gram = shared
 		}
 		kernel.Factor(factor, gram, ridge)
 		do(from, to, gram, ridge, factor)

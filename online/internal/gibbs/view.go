@@ -32,6 +32,7 @@ type view struct {
 // Start says where each row's sweeps begin, which does not change what they converge to.
 type Start struct {
 	Sweeps int
+	Sparse bool // products with X go faster by skipping its zeros
 	// Pursuit starts from nothing and lets the strongest features in first. It suits
 	// rare features that span one another. Otherwise a row starts from its best
 	// linear estimate b·Inverse, less the parts that are within Gate.
@@ -130,6 +131,7 @@ func (v *view) start(c *Chain) Start {
 			switching = max(switching, variance*v.coupling.Row(i)[i])
 		}
 	}
+	s.Sparse = c.D() >= 192 && active < float64(k)/3
 	s.Pursuit = inflation > 8 && active < float64(min(k, c.D()))/3
 	// The linear estimate is nearly right but for features that overlap and are often off.
 	if inflation > 2 || c.Spec.Slab == model.Laplace {

@@ -16,7 +16,7 @@ func identifiable(channels int) int {
 
 // addShared adds a feature for each direction in which the residuals are more
 // correlated than noise would be. At a Gibbs draw of a right model they are white.
-func (r *review) addShared() bool {
+func (r *review) addShared(growing bool) bool {
 	c := r.chain
 	fixed := c.Spec.Switching == model.AlwaysOn
 	room := min(c.Spec.Sources-c.K(), identifiable(c.D())-len(r.free()), c.D()-1-c.K())
@@ -27,7 +27,11 @@ func (r *review) addShared() bool {
 		return false
 	}
 	rows, sd := r.correlated()
-	directions, energies := principal(rows, max(16, min(c.K(), 32)), r.rng)
+	candidates := kernel.Lanes
+	if growing {
+		candidates *= 2
+	}
+	directions, energies := principal(rows, candidates, r.rng)
 	count, scores := min(room, len(energies)), times(rows, directions.Transposed())
 	if !fixed {
 		count = min(count, r.significant(rows, directions, scores, energies))

@@ -30,7 +30,7 @@ func Review(c *gibbs.Chain, rows kernel.Matrix, slow bool, rng *rand.Rand) (*gib
 	if r.refit(r.chain, 1); c.Rows == 0 {
 		r.refit(r.chain, 2)
 	}
-	for round := 0; round < 16 && r.addShared(); round++ {
+	for round := 0; round < 16 && r.addShared(r.changed || c.Rows == 0); round++ {
 		r.refit(r.chain, 2)
 	}
 	if r.changed {
@@ -57,6 +57,12 @@ func (r *review) holdAbsent() {
 	c, fewRows := r.chain, float32(24)
 	if r.slow {
 		fewRows = max(fewRows, float32(r.values.Rows)/20)
+	}
+	rare := func(f gibbs.Feature) bool {
+		return f.Anchor > 0 && (f.Resting || f.Weight*float64(r.values.Rows) < 3*float64(fewRows))
+	}
+	if !slices.ContainsFunc(c.Features, rare) {
+		return
 	}
 	r.pass(c)
 	var kept, absent []int
