@@ -49,6 +49,7 @@ type Bus struct {
 	js        jetstream.JetStream
 	streams   map[stream]jetstream.Stream
 	fetcher   *fetcher
+	handoff   *handoff
 	options   Options
 	log       zerolog.Logger
 	timeout   time.Duration // of one request
@@ -90,7 +91,7 @@ func Open(ctx context.Context, conn *nats.Conn, options Options) (*Bus, error) {
 		streams: map[stream]jetstream.Stream{}, pressures: rate.Sometimes{Interval: time.Second},
 	}
 	if options.Alone {
-		b.timeout = time.Minute
+		b.timeout, b.handoff = time.Minute, newHandoff()
 	}
 	var err error
 	if b.js, err = jetstream.New(conn); err != nil {

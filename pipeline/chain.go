@@ -66,8 +66,23 @@ func (c chain) linkOf(message Message) (l link, err error) {
 
 type record struct {
 	schema.Span
-	stored time.Time
-	data   []byte
+	previous uint64
+	stored   time.Time
+	size     int
+	// Either data is set, or else entry for a record from the [handoff].
+	data  []byte
+	entry *schema.Entry
+}
+
+// asEntry reads a record of the log. The entry may be shared, and must not be changed.
+func (r record) asEntry() (entry *schema.Entry, err error) {
+	if r.entry != nil {
+		return r.entry, nil
+	}
+	if entry, err = schema.DecodeEntry(r.data); err != nil {
+		return nil, fmt.Errorf("the log's entry at sequence %d: %w", r.First, err)
+	}
+	return entry, nil
 }
 
 // tail is the end of a chain, as a writer last knew it.
@@ -92,7 +107,7 @@ func (c chain) end(ctx context.Context) (*tail, record, error) {
 	t := &tail{c, message.Sequence, l.whole, l.bytes}
 	if l.parts == 1 {
 		t.whole = t.last
-		return t, record{schema.Span{First: t.last, Last: t.last}, message.Stored, message.Data}, nil
+		return t, record{Span: schema.Span{First: t.last, Last: t.last}, data: message.Data}, nil
 	}
 	if l.whole == 0 {
 		return t, record{}, nil
@@ -115,7 +130,7 @@ func (t *tail) append(ctx context.Context, data []byte) (schema.Span, error) {
 		}
 		sequence, err := t.publish(ctx, l, piece)
 		if err != nil {
-			return span, fmt.Errorf("write %s: %w", t.subject, err)
+			return schema.Span{}, fmt.Errorf("write %s: %w", t.subject, err)
 		}
 		if t.last, t.bytes, span.Last = sequence, l.bytes, sequence; part == 0 {
 			span.First = sequence
@@ -168,6 +183,12 @@ func (c *cursor) poll(ctx context.Context) error {
 	if len(c.ready) > 0 {
 		return nil
 	}
+	if !c.anchored {
+		if c.ready = c.bus.handoff.following(place{c.subject, c.last}); len(c.ready) > 0 {
+			c.last, c.more = c.ready[len(c.ready)-1].Last, false
+			return nil
+		}
+	}
 	messages, more, err := c.bus.fetchAfter(ctx, c.stream, c.subject, c.last)
 	if err != nil {
 		return err
@@ -191,12 +212,12 @@ func (c *cursor) take(message Message) error {
 	}
 	c.last, c.anchored = message.Sequence, false
 	if l.part == 1 {
-		c.unfinished = record{schema.Span{First: c.last}, message.Stored, message.Data}
+		c.unfinished = record{Span: schema.Span{First: c.last}, previous: l.previous, stored: message.Stored, data: message.Data}
 	} else {
 		c.unfinished.data = append(c.unfinished.data, message.Data...)
 	}
 	if l.part == l.parts {
-		c.unfinished.Last = c.last
+		c.unfinished.Last, c.unfinished.size = c.last, len(c.unfinished.data)
 		c.ready, c.unfinished = append(c.ready, c.unfinished), record{}
 	}
 	return nil

@@ -186,7 +186,7 @@ func (j *storing) step(ctx context.Context) error {
 		if err := j.take(ctx, r); err != nil {
 			return err
 		}
-		size += len(r.data)
+		size += r.size
 	}
 	if err := j.trim(ctx); err != nil {
 		return err
@@ -201,7 +201,7 @@ func (j *storing) take(ctx context.Context, r record) error {
 	if err != nil {
 		return fmt.Errorf("the output at sequence %d: %w", r.First, err)
 	}
-	j.head, j.pending, j.untrimmed = out.OutputHead, append(j.pending, mark{r.First, out.Entry.First}), j.untrimmed+len(r.data)
+	j.head, j.pending, j.untrimmed = out.OutputHead, append(j.pending, mark{r.First, out.Entry.First}), j.untrimmed+r.size
 	if lastPiece(r.First) <= j.resumed {
 		return nil
 	}
@@ -215,10 +215,11 @@ func (j *storing) take(ctx context.Context, r record) error {
 		if err != nil {
 			return err
 		}
-		entry, err := schema.DecodeEntry(logged.data)
+		entry, err := logged.asEntry()
 		if err != nil {
-			return fmt.Errorf("the log's entry at sequence %d: %w", logged.First, err)
+			return err
 		}
+		j.bus.handoff.release(place{j.log.subject, logged.previous})
 		if entries, last = append(entries, entry), logged.Last; len(entries) == 1 {
 			arrived = logged.stored
 		}

@@ -159,15 +159,15 @@ func (j *inference) nextOutput() *schema.Output {
 
 func (j *inference) apply(r record, out *schema.Output, scratch *online.Results) (*schema.Entry, error) {
 	start := time.Now()
-	entry, err := schema.DecodeEntry(r.data)
-	if err == nil {
-		err = j.model.apply(entry, out, scratch)
-	}
+	entry, err := r.asEntry()
 	if err != nil {
-		return nil, fmt.Errorf("the log's entry at sequence %d: %w", r.First, err)
+		return nil, err
+	}
+	if err := j.model.apply(entry, out, scratch); err != nil {
+		return nil, fmt.Errorf("row %d: %w", entry.FirstRow, err)
 	}
 	out.Entry = r.Span
-	j.unsaved = backlog{j.unsaved.bytes + len(r.data), j.unsaved.entries + 1, j.unsaved.work + time.Since(start)}
+	j.unsaved = backlog{j.unsaved.bytes + r.size, j.unsaved.entries + 1, j.unsaved.work + time.Since(start)}
 	return entry, nil
 }
 
@@ -220,7 +220,7 @@ func (j *inference) answer(out *schema.Output, scratch *online.Results) error {
 			return err
 		}
 		// An event after the last row takes that row's time, so no later row may share its output.
-		if size += len(r.data); entry.Label != nil || len(entry.Notices) > 0 || entry.End {
+		if size += r.size; entry.Label != nil || len(entry.Notices) > 0 || entry.End {
 			break
 		}
 	}

@@ -103,10 +103,10 @@ func (b *Bus) Writer(ctx context.Context, feed string, options WriterOptions) (*
 // lastEntry returns an entry with a zero Serial if the feed has none.
 func (b *Bus) lastEntry(ctx context.Context, feed string) (*tail, *schema.Entry, error) {
 	tail, last, err := b.chain(logStream, feed).end(ctx)
-	if err != nil || last.data == nil {
+	if err != nil || last.Last == 0 {
 		return tail, &schema.Entry{EntryHead: schema.EntryHead{LatestTime: table.NoTime}}, err
 	}
-	entry, err := schema.DecodeEntry(last.data)
+	entry, err := last.asEntry()
 	return tail, entry, err
 }
 
@@ -236,7 +236,10 @@ func (w *Writer) write(ctx context.Context, entry *schema.Entry) error {
 	for w.fenced == nil {
 		err := w.awaitQuota(ctx)
 		if err == nil {
-			_, err = appendTo(ctx, w.tail, entry.Append)
+			var span schema.Span
+			settle := w.bus.handoff.offer(ctx, place{w.tail.subject, w.tail.last}, entry)
+			span, err = appendTo(ctx, w.tail, entry.Append)
+			settle(span)
 		}
 		if err == nil {
 			w.head = headAfter(entry)

@@ -50,6 +50,7 @@ func (c *runCommand) run(ctx context.Context, console console) error {
 	if err := c.Inputs.open(c.Feed.Name(), c.Feed.Input, options, console); err != nil {
 		return err
 	}
+	pipeline.TuneCollector()
 	p, err := local.Open(ctx, c.Out.Options(), warnings(console))
 	if err != nil {
 		return err

@@ -42,6 +42,7 @@ func Main(name, description string, command Command, common *flags.Service) int 
 	kong.Parse(command, kong.Name(name), kong.Description(description))
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	pipeline.TuneCollector()
 	level, _ := zerolog.ParseLevel(common.LogLevel) // the flag is an enum
 	zerolog.TimeFieldFormat = "2006-01-02T15:04:05.000Z07:00"
 	log := zerolog.New(os.Stderr).Level(level).With().Timestamp().Str("service", name).Logger()

@@ -18,6 +18,7 @@ import (
 // BenchmarkPipeline takes rows that are already in memory through the log, a worker and the sink.
 // Each iteration is one entry of the log.
 func BenchmarkPipeline(b *testing.B) {
+	pipeline.TuneCollector()
 	for _, size := range []struct{ channels, sources, rows int }{
 		{32, 6, 1}, {4, 2, pipeline.BatchCells / 4}, {64, 16, pipeline.BatchCells / 64}, {512, 48, pipeline.BatchCells / 512}, {4096, 16, pipeline.BatchCells / 4096},
 	} {
