@@ -29,6 +29,9 @@ func TestLongForms(t *testing.T) {
 		{name: "tags", text: "cpu,z=1,host=a\\ b idle=1,busy=t 1710324000\n", want: rows("00 cpu.a b.1.idle=1 cpu.a b.1.busy=1")},
 		{name: "influx export", text: "#datatype,string,long,dateTime,dateTime,double,string,string,string\n,result,table,_start,_time,_value,_field,_measurement,room\n" +
 			",,0,2024-01-01T00:00:00Z," + at + "00Z,1,co,air,hall\n", want: rows("00 air.hall.co=1")},
+		{name: "influx sections", text: ",result,table,_time,_value,_field,_measurement,room\n,,0," + at + "00Z,1,co,air,7\n\n#group,false\n" +
+			",result,table,_time,_value,_field,_measurement,dev,room\n,,1," + at + "00Z,2,free,disk,a,7\n,,2," + at + "00Z,3,free,disk,b,7\n",
+			want: rows("00 air.7.co=1 disk.a.7.free=2 disk.b.7.free=3")},
 		{name: "no times", text: "name,value\na,1\n", flags: Flags{Step: time.Second}, refusal: "--time"},
 		{name: "two series with no times", text: "name,value\na,1\nb,2\na,3\nb,4\n", refusal: "--time"},
 	})

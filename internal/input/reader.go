@@ -249,6 +249,9 @@ func (r *Reader) Report() Report {
 			s.describe(&report)
 		}
 	}
+	if r.yielded {
+		r.settings.noteIdleNames(&report)
+	}
 	return report
 }
 

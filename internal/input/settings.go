@@ -34,10 +34,12 @@ type settings struct {
 	catalog   catalog.Catalog
 	// missing holds the numbers of Flags.Missing. Its words need no list, as any text is missing.
 	missing []float64
+	// matched holds the entries of Flags.Ignore and Flags.Counters that have fitted a channel.
+	matched map[string]bool
 }
 
 func newSettings(flags Flags) (s *settings, err error) {
-	s = &settings{Flags: flags}
+	s = &settings{Flags: flags, matched: map[string]bool{}}
 	s.delimited.Header = flags.Header
 	s.layout = layout.Options{Time: flags.Time, Ignore: flags.Ignore, Keep: flags.Keep, Tags: flags.Tags, Mark: map[string]byte{"point": '.', "comma": ','}[flags.Decimal]}
 	switch delimiter := cmp.Or(map[string]string{"tab": "\t", `\t`: "\t", "space": " "}[flags.Delimiter], flags.Delimiter); {
@@ -84,10 +86,31 @@ func (s *settings) channel(name, unit string) (align.Channel, bool) {
 	if entry.HasHold {
 		channel.Hold = entry.Hold
 	}
-	if channel.Counter = entry.Counter || layout.Match(s.Counters, name) || layout.Match(s.Counters, channel.Name); channel.Counter && channel.Unit != "" {
+	if channel.Counter = entry.Counter || s.match(s.Counters, name, channel.Name); channel.Counter && channel.Unit != "" {
 		channel.Unit += "/s"
 	}
-	return channel, !layout.Match(s.Ignore, name) && !layout.Match(s.Ignore, channel.Name)
+	return channel, !s.match(s.Ignore, name, channel.Name)
+}
+
+func (s *settings) match(patterns []string, name, alias string) (found bool) {
+	for i, pattern := range patterns {
+		if one := patterns[i : i+1]; layout.Match(one, name) || layout.Match(one, alias) {
+			found, s.matched[pattern] = true, true
+		}
+	}
+	return found
+}
+
+// noteIdleNames points out what may be a typing error.
+func (s *settings) noteIdleNames(report *Report) {
+	for _, ignored := range report.Ignored {
+		s.match(s.Ignore, ignored.Name, ignored.Name)
+	}
+	for _, pattern := range slices.Concat(s.Ignore, s.Counters) {
+		if !s.matched[pattern] {
+			report.note("no column or channel is called %q", pattern)
+		}
+	}
 }
 
 // mask makes infinite, absurd and declared values missing, and counts them.

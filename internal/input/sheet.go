@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 
@@ -158,7 +159,7 @@ func (s *sheet) sift() {
 			fault, faults = faults[0], faults[1:]
 		} else if s.layout.Timed() {
 			if t, fault.Err = s.layout.TimeOf(record); fault.Err != nil {
-				fault.Record, fault.Remark = record, s.layout.TimeIsWords(record)
+				fault.Record, fault.Remark = record, s.layout.TimeIsWords(record) || !s.hasReading(record)
 			}
 		}
 		switch {
@@ -186,7 +187,7 @@ func (s *sheet) reject(fault frame.Fault) {
 	case s.layout.IsMessage():
 		s.rejected = append(s.rejected, err)
 		s.report.BadLines++
-	case s.frame.OpenEnded && fault.Record == s.frame.Len-1 && !fault.Remark && s.remarks == 0 && !s.isLimit(fault.Err):
+	case s.frame.OpenEnded && fault.Record == s.frame.Len-1 && !fault.Remark && s.remarks == 0 && !errors.Is(fault.Err, frame.ErrLimit):
 		s.report.note("%s: %s is unfinished, and is left until it is complete", s.stream.Name, s.decoder.Where(fault.Record))
 	case s.SkipBadLines:
 		if s.report.BadLines++; s.report.BadLines == 1 {
@@ -202,7 +203,9 @@ func (s *sheet) reject(fault frame.Fault) {
 	}
 }
 
-func (s *sheet) isLimit(err error) bool { return strings.Contains(err.Error(), "the limit of") }
+func (s *sheet) hasReading(record int) bool {
+	return slices.ContainsFunc(s.frame.Columns, func(column *frame.Column) bool { return holdsReadings(column) && !math.IsNaN(column.Numbers[record]) })
+}
 
 // advance moves past the first n sound records.
 func (s *sheet) advance(n int) {

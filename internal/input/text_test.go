@@ -53,6 +53,10 @@ func TestOneTableHoweverItIsSaved(t *testing.T) {
 		"units in cells":     "time,a,b\n2024-03-13 10:00,1.5 °C,−2000%\n2024-03-13 10:01,2.25 °C,3%\n",
 		"sep line":           "sep=,\n" + plain,
 		"titles":             "Plant report\nExported:,2024-03-14\nSerial,1234\n\n" + plain,
+		"a table above":      "lat,lon,zone,utc_offset\n52.5,13.4,GMT,0\n\n" + plain,
+		"prefixes":           "time,a,b\n2024-03-13 10:00,1.5,-2 kW\n2024-03-13 10:01,2.25,3 W\n",
+		"station id":         "STATION_ID,time,a,b\n" + rows("44,2024-03-13 10:00 a", "44,2024-03-13 10:01 a"),
+		"count below":        plain + "2,,\n",
 		"padded titles":      "Plant report,,\nSerial,1234,\n,,\n" + plain + ",,\n",
 		"comments":           "# made by a logger, v2\n" + strings.Replace(plain, "000\n", "000\n# restart\n", 1),
 		"commented header":   "# " + plain,
@@ -179,6 +183,13 @@ func TestNumbersThatOnlyLookSpecialStayChannels(t *testing.T) {
 	require.Equal(t, "c0=99 c1=1.700000099e+09 c2=7 c3=1 c4=12.375", got.rows[99])
 }
 
+func TestSettingsThatLookLikeRows(t *testing.T) {
+	got := read(t, "Writer\t2\nSamples\t60\t60\t\nDelta\t1.0\t1.0\t\nx\ta\tb\tComment\n"+lines(60, func(i int) string { return fmt.Sprintf("%d.5\t1\t2", i) }), Flags{})
+	require.NoError(t, got.err)
+	require.Len(t, got.rows, 60)
+	require.Equal(t, "x=0.5 a=1 b=2", got.rows[0])
+}
+
 func TestStatusColumnsDoNotMakeATableLong(t *testing.T) {
 	got := read(t, "time,device,mode,a\n"+lines(3000, func(i int) string {
 		return fmt.Sprintf("%s,pump1,%s,%d", stamp(i/4), []string{"idle", "run"}[i/50%2], i%13)
@@ -189,7 +200,8 @@ func TestStatusColumnsDoNotMakeATableLong(t *testing.T) {
 }
 
 func TestReportCountsWhatIsMasked(t *testing.T) {
-	got := read(t, "a,b\n1,inf\nodd,-200\n3\n4,5\n", Flags{Missing: []string{"-200"}, SkipBadLines: true})
+	got := read(t, "a,b\n1,inf\nodd,-200\n3\n4,5\n", Flags{Missing: []string{"-200"}, SkipBadLines: true, Ignore: []string{"c"}})
+	require.Contains(t, got.report.Lines(), `no column or channel is called "c"`)
 	require.Equal(t, [4]int64{1, 1, 1, 1}, [4]int64{got.report.Unreadable, got.report.Absurd, got.report.Declared, got.report.BadLines})
 	require.Contains(t, got.report.Lines(), `1 cell of text taken as missing, such as "odd" in a`)
 }

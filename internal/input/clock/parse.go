@@ -107,6 +107,11 @@ func (s *spelling) scan(text []byte) bool {
 
 func (s *spelling) hasDate() bool { return s.parts == 3 || s.parts == 2 && s.namedMonth > 0 }
 
+// isMonth reports whether the text is such as 2024-03.
+func (s *spelling) isMonth() bool {
+	return s.parts == 2 && s.digits == [3]int{4, 2} && s.namedMonth == 0 && !s.loose && !s.hasClock
+}
+
 func (s *spelling) scanNumber(text []byte, at int) (int, bool) {
 	value, end := number(text, at)
 	switch digits := end - at; {
@@ -206,9 +211,9 @@ func (s *spelling) scanWord(text []byte, at int) (int, bool) {
 			break
 		}
 	}
-	if half := string(word); half == "am" || half == "pm" {
+	if half := string(word); half == "am" || half == "pm" || half == "a" || half == "p" {
 		ok := s.hasClock && s.ofDay < 13*time.Hour
-		if s.ofDay %= 12 * time.Hour; half == "pm" {
+		if s.ofDay %= 12 * time.Hour; half[0] == 'p' {
 			s.ofDay += 12 * time.Hour
 		}
 		return end, ok
@@ -234,6 +239,8 @@ func (s *spelling) scanWord(text []byte, at int) (int, bool) {
 func (s *spelling) civil(order Order) (year, month, day int, ok bool) {
 	y, m, d := 2, 1, 0
 	switch {
+	case s.isMonth():
+		return s.date[0], s.date[1], 1, s.date[0] >= 1900 && s.date[0] < 2100 && s.date[1] >= 1 && s.date[1] <= 12
 	case !s.hasDate() || s.namedMonth > 0 && s.parts == 3 || s.namedMonth == 0 && s.loose:
 		return 0, 0, 0, false
 	case s.namedMonth > 0 && (s.digits[0] == 4 || order == YearFirst && s.digits[1] <= 2):

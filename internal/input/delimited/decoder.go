@@ -23,6 +23,9 @@ type decoder struct {
 	numbers [][]float64 // each column's, for cell.Run
 	runEnd  []int       // for each column, the first from there on that is not wanted as numbers
 	cells   [][]byte
+	// places holds the column of each cell, in any section but the first.
+	places []int
+	placed [][]byte
 }
 
 func (d *decoder) Resume(offset, count int64) error { return d.ResumeAtLine(offset, count) }
@@ -44,6 +47,12 @@ func (d *decoder) Read(limit int) error {
 				var unclosed bool
 				if d.cells, next, unclosed = d.split(d.cells[:0], &d.Lines, window, at, final); next == 0 {
 					break
+				}
+				if d.startsSection(d.cells) { // between frames, so that a Read can be repeated
+					if d.Frame().Len == 0 {
+						d.startSection(d.cells)
+					}
+					return next
 				}
 				lines += bytes.Count(window[at:next], []byte{d.End})
 				if d.decodeAny(window[at:next], unclosed) {
@@ -70,7 +79,7 @@ func (d *decoder) prepare(records int) {
 // decodePlain decodes the usual line, which has a cell for each column and starts with a digit.
 // It reports false for any other, and decodeAny starts over.
 func (d *decoder) decodePlain(window []byte, at, end int) bool {
-	if d.delimiter == spaces || !d.startsWithValue(window[at:end]) {
+	if d.delimiter == spaces || d.places != nil || !d.startsWithValue(window[at:end]) {
 		return false
 	}
 	f := d.Frame()
@@ -110,14 +119,16 @@ func (d *decoder) decodeAny(line []byte, unclosed bool) bool {
 	if len(filled) == 0 || isComment(line) && cell.Parse(cells[0], f.Mark).Kind != cell.Missing || d.repeatsHeader(filled) {
 		return false
 	}
+	cells = d.inFirstOrder(cells)
+	filled = trimEmpty(cells)
 	var fault frame.Fault
 	switch {
 	case unclosed:
 		fault.Err = errors.New("a quote is never closed")
 	case len(filled) > len(f.Columns), len(cells) < d.shortest:
 		fault.Err = fmt.Errorf("has %d cells where the table has %d: %s", len(cells), len(f.Columns), frame.Excerpt(bytes.TrimSpace(line)))
-		fault.Remark = !isValue(filled[0])
-	case d.isSummary(filled):
+		fault.Remark = !isValue(cells[0])
+	case len(filled) > 0 && d.isSummary(filled):
 		fault.Err, fault.Remark = fmt.Errorf("is a summary, not a row: %s", frame.Excerpt(bytes.TrimSpace(line))), true
 	}
 	for c, column := range f.Columns {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 
 	"github.com/buffet-io/buffet/internal/input/cell"
 	"github.com/buffet-io/buffet/internal/input/clock"
@@ -80,6 +81,9 @@ func (d *decoder) head(s splitter, final bool, wantCells int) (records []record,
 		split, next, _ := s.split(nil, &d.Lines, window, at, final)
 		if next == 0 {
 			break
+		}
+		if rows > 0 && namesSection(split) && slices.ContainsFunc(records, func(r record) bool { return namesSection(r.cells) }) {
+			return records, true
 		}
 		if len(trimEmpty(split)) > 0 {
 			comment := isComment(window[at:]) && cell.Parse(split[0], '.').Kind != cell.Missing

@@ -138,9 +138,10 @@ func firstRow(head []record, kinds []kind) int {
 		return min(len(head), 1+max(0, slices.IndexFunc(head, func(r record) bool { return !r.comment })))
 	}
 	// Settings can look like rows. Then the line of names is still to come.
-	if findNames(head[:first], kinds) < 0 {
+	if startsOddly := kindOf(head[first].cells[0]) != kinds[0]; startsOddly && len(head) > 2*first+8 || findNames(head[:first], kinds) < 0 {
 		for i := first + 1; i < len(head)/2; i++ {
-			if !head[i].comment && len(head[i].cells) == len(kinds) && len(kinds) > 1 && !hasValue(head[i].cells) {
+			if !head[i].comment && len(trimEmpty(head[i].cells)) >= filledColumns(kinds) && len(kinds) > 1 && !hasValue(head[i].cells) &&
+				!slices.ContainsFunc(head[:first], func(r record) bool { return slices.EqualFunc(r.cells, head[i].cells, bytes.Equal) }) {
 				return i + firstRow(head[i:], kinds)
 			}
 		}
@@ -177,14 +178,18 @@ func isRow(r record, kinds []kind) bool {
 	return timed && (agree > 0 || kindOf(r.cells[0]) == kinds[0]) || agree > differ
 }
 
-// findNames picks the line of names among those above the first row, or returns -1.
-func findNames(above []record, kinds []kind) int {
-	needed := 0
+func filledColumns(kinds []kind) (n int) {
 	for _, k := range kinds {
 		if k != blank {
-			needed++
+			n++
 		}
 	}
+	return n
+}
+
+// findNames picks the line of names among those above the first row, or returns -1.
+func findNames(above []record, kinds []kind) int {
+	needed, timeColumn := filledColumns(kinds), slices.Index(kinds, moment)
 	best, bestScore := -1, 0.0
 	for i := max(0, len(above)-12); i < len(above); i++ {
 		cells := uncommented(above[i])
@@ -199,10 +204,12 @@ func findNames(above []record, kinds []kind) int {
 			continue
 		}
 		score = float64(min(filled, len(kinds))) + float64(min(len(distinct), len(kinds)))/100
-		if slices.ContainsFunc(cells, func(text []byte) bool { return layout.NamesTime(string(text)) }) && len(cells) >= len(kinds)-1 {
+		// The name above the time speaks of time, give or take a column for names that are shifted.
+		near := cells[min(max(0, timeColumn-1), len(cells)):min(timeColumn+2, len(cells))]
+		if slices.ContainsFunc(near, func(text []byte) bool { return layout.NamesTime(string(text)) }) && len(cells) >= len(kinds)-1 {
 			score *= 1.5
 		}
-		if above[i].comment {
+		if above[i].comment || slices.ContainsFunc(cells, func(text []byte) bool { return kindOf(text) == number || kindOf(text) == moment }) {
 			score *= 0.6
 		}
 		// Of equals the first has the names and the next the units, unless the table is so narrow
@@ -246,7 +253,7 @@ func alignNames(names [][]byte, kinds []kind, rows []record) [][]byte {
 func isUnitRow(r record, width int) bool {
 	long := 0
 	for _, text := range r.cells {
-		if len(cell.Trim(text)) > 7 {
+		if text = cell.Trim(text); len(text) > 7 && text[0] != '[' && text[0] != '(' {
 			long++
 		}
 	}

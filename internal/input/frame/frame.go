@@ -3,6 +3,7 @@
 package frame
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -23,8 +24,11 @@ const (
 	MaxNameBytes   = 1024
 )
 
+// ErrLimit is wrapped by the faults of records that are past a limit, which no later bytes can mend.
+var ErrLimit = errors.New("the limit")
+
 // ErrTooManyColumns refuses an input that is wider than MaxColumns.
-var ErrTooManyColumns = fmt.Errorf("more than the limit of %d columns or channels", MaxColumns)
+var ErrTooManyColumns = fmt.Errorf("more than %w of %d columns or channels", ErrLimit, MaxColumns)
 
 // Decoder reads one input's records.
 type Decoder interface {
@@ -143,8 +147,11 @@ func (c *Column) Set(record int, text []byte, mark byte) {
 		c.Texts[record] = cell.Trim(text)
 	case Numbers:
 		value := cell.Parse(text, mark)
-		if value.Kind == cell.Text || value.Kind == cell.Quantity && string(value.Unit) != c.Unit {
-			if value.Number = math.NaN(); c.Unreadable == 0 {
+		if value.Kind == cell.Quantity && string(value.Unit) != c.Unit {
+			value.Number *= cell.Factor(string(value.Unit), c.Unit)
+		}
+		if value.Kind >= cell.Quantity && math.IsNaN(value.Number) {
+			if c.Unreadable == 0 {
 				c.Example = Excerpt(text)
 			}
 			c.Unreadable++

@@ -74,7 +74,9 @@ func (l *Lines) Decode(parse func(window []byte, final bool) (passed int)) error
 				l.frame.OpenEnded = l.spans[l.frame.Len-1].end == len(window) && window[len(window)-1] != l.End
 				return nil
 			}
-			l.Pass(passed)
+			if l.Pass(passed); passed > 0 {
+				continue
+			}
 		}
 		waiting := len(l.Stream.Window())
 		if waiting > MaxRecordBytes {

@@ -20,7 +20,7 @@ const maxFrameCells = 1 << 20
 
 var (
 	errShort   = errors.New("the record is cut short")
-	errNesting = fmt.Errorf("nested more deeply than the limit of %d", frame.MaxNesting)
+	errNesting = fmt.Errorf("nested more deeply than %w of %d", frame.ErrLimit, frame.MaxNesting)
 )
 
 // decoder implements frame.Decoder.
@@ -213,7 +213,7 @@ func (d *decoder) key(at int) (int, error) {
 		return at, err
 	}
 	if d.path = append(d.path, key...); len(d.path) > frame.MaxNameBytes {
-		return at, fmt.Errorf("a key is longer than the limit of %d bytes", frame.MaxNameBytes)
+		return at, fmt.Errorf("a key is longer than %w of %d bytes", frame.ErrLimit, frame.MaxNameBytes)
 	}
 	c, at := d.token(at)
 	if c != ':' {

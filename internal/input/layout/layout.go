@@ -188,6 +188,8 @@ func (l *Layout) roleOf(c int, p *profile) (role frame.Role, reason string) {
 		return frame.Ignored, "elapsed time, with no date"
 	case several && l.countsRows(c, p):
 		return frame.Ignored, "a row counter"
+	case several && p.whole && p.low == p.high && identifierNames.ends(name):
+		return frame.Ignored, "an identifier"
 	}
 	return frame.Channel, ""
 }
@@ -298,19 +300,28 @@ func (l *Layout) isOnlyChannel(values int) bool {
 // addInfluxTags names the series of an InfluxDB export as line protocol does: by measurement, all
 // the tags, and field.
 func (l *Layout) addInfluxTags() {
-	measurement, field := l.find("_measurement"), l.find("_field")
+	measurement := l.find("_measurement")
 	if measurement < 0 {
 		return
 	}
-	l.Tags = []int{measurement}
-	for _, s := range l.tagFinder.suspects {
-		if s.column != measurement && s.column != field {
-			l.Tags = append(l.Tags, s.column)
+	l.Tags = nil
+	pivoted := l.find("_value") < 0
+	for c, name := range l.Names {
+		isSuspect := slices.ContainsFunc(l.tagFinder.suspects, func(s suspect) bool { return s.column == c })
+		// A tag may hold numbers, and then only its place among the last columns shows it.
+		isLast := !pivoted && c >= measurement && name != "_value" && l.frame.Columns[c].Role != frame.Time && l.Reasons[c] != WhyIgnored
+		if isSuspect || isLast {
+			l.Tags = append(l.Tags, c)
 		}
 	}
-	if field >= 0 {
-		l.Tags = append(l.Tags, field)
-	}
+	l.sortInfluxTags()
+}
+
+func (l *Layout) sortInfluxTags() {
+	rank := map[string]int{"_measurement": -1, "_field": 1}
+	slices.SortFunc(l.Tags, func(a, b int) int {
+		return cmp.Or(rank[l.Names[a]]-rank[l.Names[b]], strings.Compare(l.Names[a], l.Names[b]))
+	})
 }
 
 // Extend takes in the columns that the decoder has added since, and reports whether there are any.
@@ -322,7 +333,10 @@ func (l *Layout) Extend() bool {
 	l.nameColumns()
 	for c := known; c < len(l.Names); c++ {
 		column := l.frame.Columns[c]
-		if column.Role, l.Reasons[c] = frame.Latent, "text or empty"; Match(l.options.Ignore, l.Names[c]) {
+		if column.Role == frame.Tag {
+			l.Tags = append(l.Tags, c)
+			l.sortInfluxTags()
+		} else if column.Role, l.Reasons[c] = frame.Latent, "text or empty"; Match(l.options.Ignore, l.Names[c]) {
 			column.Role, l.Reasons[c] = frame.Ignored, WhyIgnored
 		}
 	}

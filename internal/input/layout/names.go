@@ -41,7 +41,7 @@ func (v vocabulary) ends(name string) bool {
 }
 
 var (
-	timeWords = newVocabulary("time times timestamp timestamps datetime date ts epoch unixtime utc stamp tstamp created updated changed at " +
+	timeWords = newVocabulary("yyyymmdd millis elapsed time times timestamp timestamps datetime date ts epoch unixtime utc stamp tstamp created updated changed at " +
 		"zeit datum uhrzeit zeitstempel fecha hora heure horodatage tijd tid 时间 日期 日時 время дата")
 	// Beside one of timeWords, these leave a name that can only be the row's own time, unlike "run time".
 	timeQualifiers = newVocabulary("s sec secs seconds ms msec millis us ns min minutes h hours d days unix posix local gmt elapsed relative in since start of day")
@@ -50,11 +50,12 @@ var (
 		"samplenumber seq sequence line entryid unnamed0 indexlevel0 lfdnr zeile 序号")
 	seriesNames = newVocabulary("id name tag tagname entity sensor device metric measurement field variable parameter param topic channel series " +
 		"signal point key item station site host node location machine asset unitid mac serial moteid sensorid deviceid type")
-	idNames    = newVocabulary("id sensor device station node channel tag moteid sensorid deviceid")
-	valueNames = newVocabulary("value val values state reading measurevalue wert messwert valor valeur waarde")
-	unitNames  = newVocabulary("unit units uom unitofmeasurement unitofmeasure engunits einheit")
+	idNames         = newVocabulary("id sensor device station node channel tag moteid sensorid deviceid")
+	identifierNames = newVocabulary("id serial serialnumber siteno stn")
+	valueNames      = newVocabulary("value val values state reading varvalue measurevalue wert messwert valor valeur waarde")
+	unitNames       = newVocabulary("unit units uom unitofmeasurement unitofmeasure engunits einheit")
 	// asideNames are the columns of a long table that describe a reading and do not say whose it is.
-	asideNames = newVocabulary("quality status flag flags qc comment note notes description result table questionable substituted annotated good")
+	asideNames = newVocabulary("validity quality status flag flags qc comment note notes description result table questionable substituted annotated good")
 	// calendarParts names the columns of a time that is spread over several, from the year down.
 	calendarParts = []vocabulary{
 		newVocabulary("year yr yy yyyy"), newVocabulary("month mo mon mm"), newVocabulary("day dy dd"),

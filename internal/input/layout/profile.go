@@ -45,8 +45,10 @@ func newProfile(cells [][]byte, mark byte) profile {
 			p.oneText = p.oneText && bytes.Equal(text, p.example)
 			continue
 		case cell.Quantity:
-			p.mixedUnits = p.mixedUnits || p.unit != nil && !bytes.Equal(p.unit, value.Unit)
-			p.unit = value.Unit
+			p.mixedUnits = p.mixedUnits || p.unit != nil && math.IsNaN(cell.Factor(string(value.Unit), string(p.unit)))
+			if p.unit == nil || len(value.Unit) < len(p.unit) {
+				p.unit = value.Unit
+			}
 		}
 		x := value.Number
 		if p.values++; p.values == 1 {
