@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/buffet-io/buffet/schema"
@@ -13,6 +14,9 @@ import (
 // and sink need not read them back from the server and decode them. It is only a cache: an entry
 // is given out once it is durable, and what is not here is fetched. A nil handoff holds nothing.
 type handoff struct {
+	// wanted says that the process has a sink, without which nothing would leave.
+	wanted atomic.Bool
+
 	mu      sync.Mutex
 	parcels map[place]*parcel
 	bytes   int
@@ -43,7 +47,7 @@ func newHandoff() *handoff {
 
 // offer copies an entry that is about to be written. Call settle with the outcome.
 func (h *handoff) offer(ctx context.Context, at place, entry *schema.Entry) (settle func(schema.Span)) {
-	if h == nil || entry.Start.State != nil || entry.Start.Draw != nil || len(entry.Notices) > 0 {
+	if h == nil || !h.wanted.Load() || entry.Start.State != nil || entry.Start.Draw != nil || len(entry.Notices) > 0 {
 		return func(schema.Span) {}
 	}
 	const overhead = 1 << 10

@@ -29,6 +29,9 @@ const commitInterval = 100 * time.Millisecond
 // NewSink returns the sink stage. The name is for people.
 func (b *Bus) NewSink(name string, results *store.Store) *Sink {
 	s := &Sink{Stage: b.newStage(sinkRole, name), urgent: make(chan struct{}, 1), writer: results.NewWriter()}
+	if b.handoff != nil {
+		b.handoff.wanted.Store(true)
+	}
 	s.serve = func(ctx context.Context, duty *duty) error {
 		job := &storing{sink: s, bus: b, duty: duty}
 		return job.run(ctx)

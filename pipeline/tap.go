@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/buffet-io/buffet/online"
@@ -30,7 +29,7 @@ func (b *Bus) Tap(feed string) (*Tap, error) {
 	return &Tap{chain: b.chain(logStream, feed)}, CheckFeedName(feed)
 }
 
-// Next returns the next few entries. If there are none it waits for at most limit.
+// Next returns the next few entries, which must not be changed. If there are none it waits for at most limit.
 func (t *Tap) Next(ctx context.Context, limit time.Duration) ([]*schema.Entry, error) {
 	if t.follower == nil {
 		oldest, _, err := t.chain.bus.fetch(ctx, logStream, query{Next: t.chain.subject, From: 1})
@@ -53,9 +52,9 @@ func (t *Tap) Next(ctx context.Context, limit time.Duration) ([]*schema.Entry, e
 	}
 	var entries []*schema.Entry
 	for r, ok := t.follower.pop(); ok; r, ok = t.follower.pop() {
-		entry, err := schema.DecodeEntry(r.data)
+		entry, err := r.asEntry()
 		if err != nil {
-			return nil, fmt.Errorf("the log's entry at sequence %d: %w", r.First, err)
+			return nil, err
 		}
 		entries, t.last = append(entries, entry), r.First
 	}
