@@ -1,7 +1,7 @@
 package online
 
 import (
-	"slices"
+	"runtime"
 	"sync"
 
 	"github.com/buffet-io/buffet/internal/kernel"
@@ -16,10 +16,9 @@ const recentRows = WarmUpRows
 // workspace is the memory that a batch needs while it is observed. Streams share
 // them, so that an idle one costs only its state.
 type workspace struct {
-	local               gibbs.Local
+	chunks              [8]chunk
 	strip, completed    kernel.Matrix
 	gapFinder, onFinder kernel.Finder
-	chunkGaps           []kernel.Cell
 	block               block.Rows
 	estimates           []fill.Estimate
 }
@@ -35,28 +34,7 @@ func (s *Stream) take(from, rows int, learn bool, w *workspace, results *Results
 	values := st.Recent.Slice(at, at+rows)
 	gaps := s.binding.standardise(&st.Channels, values, from, w)
 
-	sequential, chunk := learn && st.Config.Update == Sequential, gibbs.ChunkRows(values.Cols)
-	if sequential {
-		chunk = 1
-	} else if len(gaps) > rows {
-		chunk = rows // gaps are summed by channel, which goes faster on many rows
-	}
-	for first := 0; first < rows; first += chunk {
-		row, part := st.Rows+int64(first), values.Slice(first, min(rows, first+chunk))
-		partGaps := gaps
-		if chunk < rows {
-			w.chunkGaps = gibbs.AppendShifted(w.chunkGaps[:0], gibbs.CellsOf(gaps, first, first+chunk), -first)
-			partGaps = w.chunkGaps
-		}
-		w.local.Sample(st.Chain, part, partGaps, s.localKey(row))
-		if learn && !sequential {
-			st.Chain.Add(&w.local)
-		}
-		s.handOn(row, part, learn, w, results)
-		if sequential {
-			st.Chain.AddRow(&w.local, s.random(row, forRowUpdate))
-		}
-	}
+	s.sample(values, gaps, learn, w, results)
 	if learn {
 		s.binding.keepEarly(&st.Channels, from, rows)
 		st.Store.Offer(values, st.Config.HalfLife)
@@ -67,73 +45,67 @@ func (s *Stream) take(from, rows int, learn bool, w *workspace, results *Results
 	return rows
 }
 
-func (s *Stream) localKey(row int64) uint64 {
-	return s.state.Config.Seed*0x9e3779b97f4a7c15 + uint64(row)
-}
-
-// handOn turns a local step into results: activations, scores, alarms and fills.
-func (s *Stream) handOn(first int64, values kernel.Matrix, learn bool, w *workspace, results *Results) {
-	st, l, b := &s.state, &w.local, &w.block
-	l.Unmask(st.Chain, values)
-	if len(l.Gaps) > 0 {
-		l.Complete(st.Chain, &w.completed, values)
-		values = w.completed
+// sample takes the rows through the local step in chunks. Chunks that are enough work are
+// drawn on several cores; they are always learned from and handed on in order.
+func (s *Stream) sample(values kernel.Matrix, gaps []kernel.Cell, learn bool, w *workspace, results *Results) {
+	const worthACore = 1 << 20 // multiply-adds
+	st, k := &s.state, s.state.Chain.K()
+	sequential, size, cores := learn && st.Config.Update == Sequential, gibbs.ChunkRows(values.Cols), 1
+	if work := k * (values.Rows*values.Cols + k*len(gaps)); work >= 2*worthACore && !sequential {
+		cores = min(runtime.GOMAXPROCS(0), work/worthACore, len(w.chunks))
 	}
-	*b = block.Rows{
-		First: first - st.Origin, Learn: learn, Values: values, Residuals: l.Residuals, NoiseSD: st.Chain.NoiseSD(),
-		Gaps: blockCells(b.Gaps, l.Gaps), Wild: blockCells(b.Wild, l.Wild),
-		Loadings: st.Chain.Loadings(), Activations: l.Shown, Structure: st.Schedule.Changes, Faults: b.Faults[:0],
+	switch {
+	case sequential:
+		size = 1
+	case cores > 1:
+		size = kernel.Pad((values.Rows + cores - 1) / cores)
+		st.Chain.Settle()
+	case len(gaps) > values.Rows:
+		size = values.Rows // gaps are summed by channel, which goes faster on many rows
 	}
-	if b.First >= WarmUpRows {
-		s.appendActivations(w, results)
-	}
-	s.watch(b, results)
-	s.appendFills(w, results)
-}
-
-func blockCells(dst []block.Cell, cells []kernel.Cell) []block.Cell {
-	dst = slices.Grow(dst[:0], len(cells))[:len(cells)]
-	for i, cell := range cells {
-		dst[i] = block.Cell{Row: cell.Row, Channel: cell.Col}
-	}
-	return dst
-}
-
-var noLimit = kernel.Repeat(make([]float32, MaxSources))
-
-func (s *Stream) appendActivations(w *workspace, results *Results) {
-	// Noise makes a rare source look this sure about once in a billion rows.
-	const sureOdds = 1e-3
-	l, features, first := &w.local, s.state.Features, s.state.Origin+w.block.First
-	on := w.onFinder.Beyond(l.Shown, noLimit)
-	count := len(results.Activations)
-	out := slices.Grow(results.Activations, len(on))[:count+len(on)]
-	for _, cell := range on {
-		at, feature := int(cell.Row)*l.Shown.Stride+int(cell.Col), &features[cell.Col]
-		odds, value := l.Odds.Data[at], l.Shown.Data[at]
-		if feature.ID == 0 {
-			continue
+	for from := 0; from < values.Rows; {
+		round := w.chunks[:min(cores, (values.Rows-from+size-1)/size)]
+		for i := range round {
+			c, to := &round[i], min(values.Rows, from+size)
+			c.cut(values, gaps, st.Rows, from, to)
+			if from = to; i > 0 {
+				c.done.Go(func() { c.Sample(st.Chain, c.values, c.gaps, s.localKey(c.first)) })
+			}
 		}
-		out[count] = Activation{Row: first + int64(cell.Row), Source: int32(feature.ID), Probability: 1 / (1 + odds), Value: value}
-		count++
-		if (feature.SureRows < rowsToReturn || feature.Fault) && odds < sureOdds {
-			feature.SureRows = min(feature.SureRows+1, rowsToReturn)
-			if feature.Fault {
-				w.block.Faults = append(w.block.Faults, block.Fault{Row: cell.Row, Source: feature.ID, Name: feature.Name, Value: value})
+		round[0].Sample(st.Chain, round[0].values, round[0].gaps, s.localKey(round[0].first))
+		for i := range round {
+			c := &round[i]
+			c.done.Wait()
+			if learn && !sequential {
+				st.Chain.Add(&c.Local)
+			}
+			s.handOn(c, learn, w, results)
+			if sequential {
+				st.Chain.AddRow(&c.Local, s.random(c.first, forRowUpdate))
 			}
 		}
 	}
-	results.Activations = out[:count]
 }
 
-func (s *Stream) appendFills(w *workspace, results *Results) {
-	w.estimates = s.state.Filler.Observe(&w.block, w.estimates[:0])
-	for i, estimate := range w.estimates {
-		gap := w.block.Gaps[i]
-		slot := s.state.Channels.Slots[gap.Channel]
-		results.Fills = append(results.Fills, Fill{
-			Row: s.state.Origin + w.block.First + int64(gap.Row), Channel: int32(slot.Channel),
-			Value: slot.reading(estimate.Value), Low: slot.reading(estimate.Low), High: slot.reading(estimate.High),
-		})
+// chunk is a run of rows, and their local step.
+type chunk struct {
+	gibbs.Local
+	first   int64
+	values  kernel.Matrix
+	gaps    []kernel.Cell
+	shifted []kernel.Cell
+	done    sync.WaitGroup
+}
+
+// cut makes the chunk rows from to to−1 of values, whose first row is given.
+func (c *chunk) cut(values kernel.Matrix, gaps []kernel.Cell, first int64, from, to int) {
+	c.first, c.values, c.gaps = first+int64(from), values.Slice(from, to), gibbs.CellsOf(gaps, from, to)
+	if from > 0 {
+		c.shifted = gibbs.AppendShifted(c.shifted[:0], c.gaps, -from)
+		c.gaps = c.shifted
 	}
+}
+
+func (s *Stream) localKey(row int64) uint64 {
+	return s.state.Config.Seed*0x9e3779b97f4a7c15 + uint64(row)
 }

@@ -102,7 +102,8 @@ func (s *Stream) probe() {
 	sum, readings := st.Chain.Misfit()
 	misfit, count := (sum-plan.Misfit)/(readings-plan.Readings)-1, readings-plan.Readings
 	plan.Misfit, plan.Readings = sum, readings
-	if st.Chain.Rows == 0 || count == 0 || misfit < 0.02+5*math.Sqrt(2/count) {
+	young := 3 * float64(st.Chain.K()) / st.Chain.Rows // the loadings' own error
+	if st.Chain.Rows == 0 || count == 0 || misfit < 0.02+young+5*math.Sqrt(2/count) {
 		plan.ProbedMisfit *= 0.98
 		return
 	}

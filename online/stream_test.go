@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -59,6 +60,17 @@ func TestCutsAndRestoresChangeNothing(t *testing.T) {
 			assert.True(t, slices.Equal(saved(t, whole.Stream), saved(t, cut.Stream)), "saved states")
 		})
 	}
+}
+
+func TestCoresChangeNothing(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	feed := simulate.Planted(simulate.Recipe{Rows: 1500, Channels: 700, Sources: 30, Missing: 0.05})
+	runtime.GOMAXPROCS(1)
+	one := learn(t, online.Config{}, feed)
+	runtime.GOMAXPROCS(4)
+	four := learn(t, online.Config{}, feed)
+	assert.True(t, slices.Equal(one.Activations, four.Activations) && slices.Equal(one.Fills, four.Fills))
+	assert.True(t, slices.Equal(saved(t, one.Stream), saved(t, four.Stream)))
 }
 
 func TestStateIsBounded(t *testing.T) {

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/buffet-io/buffet/internal/kernel"
-	"github.com/buffet-io/buffet/online/internal/gibbs"
 )
 
 // warmUp holds the first rows as they were read, until there are enough to standardise and fit.
@@ -65,13 +64,13 @@ func (s *Stream) endWarmUp(w *workspace, results *Results) {
 		s.review(results)
 	}
 	eachRun(kept.Learned, func(from, to int, learn bool) {
-		row, values := st.Origin+int64(from), st.Recent.Slice(from, to)
-		w.chunkGaps = gibbs.AppendShifted(w.chunkGaps[:0], gibbs.CellsOf(gaps, from, to), -from)
-		w.local.Sample(st.Chain, values, w.chunkGaps, s.localKey(row))
+		c := &w.chunks[0]
+		c.cut(st.Recent, gaps, st.Origin, from, to)
+		c.Sample(st.Chain, c.values, c.gaps, s.localKey(c.first))
 		if learn && given {
-			st.Chain.Add(&w.local)
+			st.Chain.Add(&c.Local)
 		}
-		s.handOn(row, values, learn, w, results)
+		s.handOn(c, learn, w, results)
 	})
 	s.step()
 }

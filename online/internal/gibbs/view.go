@@ -152,7 +152,9 @@ func (v *view) start(c *Chain) Start {
 // invert returns (a + diag(ridge))⁻¹ for a shared a, by solving for one column in each lane.
 func invert(a kernel.Matrix, ridge []float32) kernel.Matrix {
 	size := len(ridge)
-	inverse, ridges, l := kernel.NewMatrix(size, size), kernel.NewMatrix(size, kernel.Lanes), kernel.NewMatrix(size*size, kernel.Lanes)
+	room := borrowSystems(size)
+	defer systems.Put(room)
+	inverse, ridges, l := kernel.NewMatrix(size, size), kernel.NewMatrix(size, kernel.Lanes), room[0]
 	kernel.Broadcast(ridges, ridge)
 	kernel.Factor(l, a, ridges)
 	for i := range size {

@@ -26,10 +26,18 @@ func (s *Store) Offer(rows kernel.Matrix, halfLife float64) {
 			s.makeRoom(halfLife)
 		}
 		if pick := run + int64(kernel.Hash(uint32(run)))%s.Stride; pick >= first && pick < s.Offered {
-			data := append(s.Rows.Data, rows.Padded(int(pick-first))...) //nolint:gocritic // it goes back below
-			s.Rows = kernel.Matrix{Rows: s.Rows.Rows + 1, Cols: rows.Cols, Stride: kernel.Pad(rows.Cols), Data: data}
+			s.keep(rows.Padded(int(pick - first)))
 		}
 	}
+}
+
+func (s *Store) keep(padded []float32) {
+	m := &s.Rows
+	if len(m.Data) == cap(m.Data) {
+		rows := min(max(2*m.Rows, 256), max(capacity(m.Cols), m.Rows)+2)
+		m.Data = append(make([]float32, 0, rows*len(padded)), m.Data...)
+	}
+	m.Rows, m.Data = m.Rows+1, append(m.Data, padded...)
 }
 
 // makeRoom halves the sample's density, or drops its oldest rows once it reaches far enough back.
