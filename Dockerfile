@@ -1,0 +1,18 @@
+ARG GO_IMAGE=golang:1.26-alpine
+ARG BASE_IMAGE=alpine:3.22
+
+FROM ${GO_IMAGE} AS build
+WORKDIR /src
+COPY . .
+ARG VERSION
+RUN CGO_ENABLED=0 go build -ldflags "-s -w -X main.release=${VERSION}" -o /out/ ./cmd/...
+
+FROM ${BASE_IMAGE}
+COPY --from=build /out/ /usr/local/libexec/
+COPY deploy/image/ /usr/local/bin/
+# A new volume takes its owner from the directory that it is mounted on.
+RUN for program in buffet ingest infer sink; do ln -s with-secrets /usr/local/bin/$program; done \
+    && mkdir /data /secrets && chown 65534:65534 /data /secrets
+USER 65534:65534
+WORKDIR /data
+CMD ["buffet", "--help"]
