@@ -14,7 +14,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"regexp"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -24,6 +24,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/rs/zerolog"
 	"golang.org/x/time/rate"
+
+	"github.com/buffet-io/buffet/internal/store"
 )
 
 // Options says how the streams are kept. The zero value suits a cluster.
@@ -70,19 +72,6 @@ const (
 
 func (s stream) name() string               { return "BUFFET_" + strings.ToUpper(string(s)) }
 func (s stream) subject(rest string) string { return "buffet." + string(s) + "." + rest }
-
-// ResultsSubject returns the subject on which a feed's [schema.Output] messages are stored.
-func ResultsSubject(feed string) string { return resultStream.subject(feed) }
-
-var feedName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,200}$`)
-
-// CheckFeedName refuses a name that could not stand in a subject or a path.
-func CheckFeedName(feed string) error {
-	if !feedName.MatchString(feed) {
-		return fmt.Errorf("the feed name %q must be 1 to 200 letters, digits, hyphens and underscores", feed)
-	}
-	return nil
-}
 
 // Open creates the streams that do not exist yet. The connection stays the caller's to close.
 func Open(ctx context.Context, conn *nats.Conn, options Options) (*Bus, error) {
@@ -157,25 +146,17 @@ func (b *Bus) newConfig(s stream) jetstream.StreamConfig {
 
 // Feeds lists the feeds that have a log, in order of name.
 func (b *Bus) Feeds(ctx context.Context) ([]string, error) {
-	return b.feedsUnder(ctx, logStream, logStream.subject(""))
+	counts, err := b.counts(ctx)
+	return slices.Sorted(maps.Keys(counts)), err
 }
 
-func (b *Bus) feedsUnder(ctx context.Context, s stream, prefix string) ([]string, error) {
-	counts, err := b.counts(ctx, s, prefix)
-	feeds := make([]string, 0, len(counts))
-	for feed := range counts {
-		feeds = append(feeds, feed)
-	}
-	slices.Sort(feeds)
-	return feeds, err
-}
-
-// counts returns how many messages each feed has under a prefix of subjects.
-func (b *Bus) counts(ctx context.Context, s stream, prefix string) (map[string]uint64, error) {
+// counts returns how many messages each feed has in the log.
+func (b *Bus) counts(ctx context.Context) (map[string]uint64, error) {
+	prefix := logStream.subject("")
 	ctx, cancel := context.WithTimeout(ctx, b.timeout)
 	defer cancel()
 	// Info writes to the handle that it is called on, so the shared one will not do.
-	handle, err := b.js.Stream(ctx, s.name())
+	handle, err := b.js.Stream(ctx, logStream.name())
 	if err != nil {
 		return nil, err
 	}
@@ -185,7 +166,7 @@ func (b *Bus) counts(ctx context.Context, s stream, prefix string) (map[string]u
 	}
 	counts := map[string]uint64{}
 	for subject, count := range info.State.Subjects {
-		if feed := strings.TrimPrefix(subject, prefix); CheckFeedName(feed) == nil {
+		if feed := strings.TrimPrefix(subject, prefix); store.CheckFeedName(feed) == nil {
 			counts[feed] = count
 		}
 	}

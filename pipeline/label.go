@@ -11,6 +11,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/buffet-io/buffet/internal/store"
 	"github.com/buffet-io/buffet/online"
 	"github.com/buffet-io/buffet/schema"
 )
@@ -33,14 +34,14 @@ func encodeLabel(label online.Label) ([]byte, error) {
 // Label applies a label to a feed through its log, so that it survives failover and replay. It
 // returns once a worker has applied or refused it. If ctx ends first, a label that was queued still applies later.
 func (b *Bus) Label(ctx context.Context, feed string, label online.Label) error {
-	if err := CheckFeedName(feed); err != nil {
+	if err := store.CheckFeedName(feed); err != nil {
 		return err
 	}
 	data, err := encodeLabel(label)
 	if err != nil {
 		return err
 	}
-	if counts, err := b.counts(ctx, logStream, logStream.subject("")); err != nil {
+	if counts, err := b.counts(ctx); err != nil {
 		return err
 	} else if counts[feed] == 0 {
 		return fmt.Errorf("the pipeline has no feed %s", feed)

@@ -5,10 +5,12 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/buffet-io/buffet/internal/store"
 )
 
-// Raw is one feed's queue in the raw stream, where what has arrived is durable while it waits for
-// the feed's [Writer]. Any number of processes may publish to it. What a message holds is its input's affair.
+// Raw is a queue in the raw stream, where what has arrived is durable while it waits for
+// a feed's [Writer]. Any number of processes may publish to it. What a message holds is its input's affair.
 type Raw struct {
 	bus     *Bus
 	subject string
@@ -16,17 +18,12 @@ type Raw struct {
 
 const rawReadings, rawLabels = "readings.", "labels."
 
-// Raw returns a feed's queue of live readings.
-func (b *Bus) Raw(feed string) (Raw, error) {
-	return Raw{b, rawStream.subject(rawReadings + feed)}, CheckFeedName(feed)
+// Raw returns a queue of live readings, which is named as a feed is.
+func (b *Bus) Raw(queue string) (Raw, error) {
+	return Raw{b, rawStream.subject(rawReadings + queue)}, store.CheckFeedName(queue)
 }
 
 func (b *Bus) labels(feed string) Raw { return Raw{b, rawStream.subject(rawLabels + feed)} }
-
-// RawFeeds lists the feeds that have live readings waiting.
-func (b *Bus) RawFeeds(ctx context.Context) ([]string, error) {
-	return b.feedsUnder(ctx, rawStream, rawStream.subject(rawReadings))
-}
 
 // MaxBytes returns the most that one message may hold.
 func (r Raw) MaxBytes() int { return int(r.bus.conn.MaxPayload()) - headerRoom }

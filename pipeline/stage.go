@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/buffet-io/buffet/internal/store"
 )
 
 // Stage is a worker or a sink. It shares the feeds with the other stages of its role, and serves
@@ -112,7 +114,7 @@ func (s *Stage) Run(ctx context.Context) error {
 const newFeedSubject = "buffet.feeds"
 
 func withFeed(feeds []string, feed string) []string {
-	if i, known := slices.BinarySearch(feeds, feed); !known && CheckFeedName(feed) == nil {
+	if i, known := slices.BinarySearch(feeds, feed); !known && store.CheckFeedName(feed) == nil {
 		return slices.Insert(feeds, i, feed)
 	}
 	return feeds

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/buffet-io/buffet/internal/store"
 	"github.com/buffet-io/buffet/online"
 	"github.com/buffet-io/buffet/schema"
 )
@@ -26,7 +27,7 @@ type Tap struct {
 
 // Tap starts at the oldest entry that a feed's log still holds. The feed need not exist yet.
 func (b *Bus) Tap(feed string) (*Tap, error) {
-	return &Tap{chain: b.chain(logStream, feed)}, CheckFeedName(feed)
+	return &Tap{chain: b.chain(logStream, feed)}, store.CheckFeedName(feed)
 }
 
 // Next returns the next few entries, which must not be changed. If there are none it waits for at most limit.

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/buffet-io/buffet/internal/store"
 	"github.com/buffet-io/buffet/internal/table"
 	"github.com/buffet-io/buffet/online"
 	"github.com/buffet-io/buffet/schema"
@@ -72,7 +73,7 @@ type Rows struct {
 
 // Writer opens a feed's log at its end, and refuses settings that contradict it.
 func (b *Bus) Writer(ctx context.Context, feed string, options WriterOptions) (*Writer, error) {
-	if err := CheckFeedName(feed); err != nil {
+	if err := store.CheckFeedName(feed); err != nil {
 		return nil, err
 	}
 	w := &Writer{bus: b, feed: feed, id: randomID(), options: options}

@@ -12,6 +12,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/buffet-io/buffet/internal/flags"
+	"github.com/buffet-io/buffet/internal/store"
 	"github.com/buffet-io/buffet/pipeline"
 	"github.com/buffet-io/buffet/pipeline/local"
 	"github.com/buffet-io/buffet/schema"
@@ -133,7 +134,7 @@ func (c *runCommand) writerOptions(ctx context.Context) (pipeline.WriterOptions,
 		err = errors.New("--frozen and --from-feed need --from DIR")
 	}
 	if err == nil && c.Feed.Name() != "" {
-		err = pipeline.CheckFeedName(c.Feed.Name())
+		err = store.CheckFeedName(c.Feed.Name())
 	}
 	return options, err
 }

@@ -20,6 +20,7 @@ import (
 
 	"github.com/buffet-io/buffet/internal/access"
 	"github.com/buffet-io/buffet/internal/input"
+	"github.com/buffet-io/buffet/internal/store"
 	"github.com/buffet-io/buffet/pipeline"
 	"github.com/buffet-io/buffet/pipeline/live/gate"
 )
@@ -74,8 +75,8 @@ type NATS struct {
 // Check refuses options that could never work.
 func (o Options) Check() error {
 	for _, name := range []string{o.Feed, o.Queue} {
-		if name != "" && pipeline.CheckFeedName(name) != nil {
-			return pipeline.CheckFeedName(name)
+		if name != "" && store.CheckFeedName(name) != nil {
+			return store.CheckFeedName(name)
 		}
 	}
 	if min(o.FeedLevel, o.MaxBytes, o.MaxRate, o.MaxFeeds) < 0 || min(o.Gate.Wait, o.Gate.Quiet) < 0 {
