@@ -146,6 +146,7 @@ func (a *aligned) settleGrid(survey *align.Survey) error {
 	a.aligner = align.New(a.state.Grid)
 	a.addChannels()
 	a.aligner.ShowAll()
+	a.registry.noteNearTwins(&r.report)
 	return nil
 }
 

@@ -44,6 +44,11 @@ func TestSeriesThatShowOnlyFarIntoAFile(t *testing.T) {
 	require.Equal(t, "2023-11-14T22:13:20 M0.x=0 M0.y=1 M1.x=3000 M1.y=1", got.rows[0])
 }
 
+func TestSeriesTypedInTwoWaysArePointedOut(t *testing.T) {
+	got := read(t, "time,name,value\n"+stamp(0)+",flow,1\n"+stamp(1)+",Flow,2\n", Flags{})
+	require.Contains(t, got.report.Notes()[0], `"flow" and "Flow" are two channels`)
+}
+
 func TestSeriesThatTakeTurns(t *testing.T) {
 	got := read(t, lines(60, func(i int) string {
 		return fmt.Sprintf("%s,%s,%d", stamp(10*(i/2)+i%2), []string{"a", "b"}[i%2], 100*(i%2)+i%3)

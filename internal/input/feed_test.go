@@ -50,7 +50,7 @@ func TestResumingChangesNothing(t *testing.T) {
 		feeds[name] = []string{path, path}
 	}
 	for name, texts := range map[string][]string{
-		"late column": {"flow,b\n" + lines(1500, func(i int) string { return fmt.Sprint(i%90, ",", strings.Repeat("1", i/1200*(i%2))) })},
+		"late column": {"flow,b\n" + lines(1100, func(i int) string { return fmt.Sprint(i%90, ",", []string{"Asleep", "1"}[i/1050*(i%2)]) })},
 		"late key":    {lines(400, func(i int) string { return fmt.Sprintf(`{"flow":%d,"k%d":1}`, i%90, i/130) })},
 		"long":        {"time,name,value\n" + lines(900, func(i int) string { return fmt.Sprintf("%s,%s,%d", stamp(i/3), []string{"flow", "b", "c"}[i%3], i) })},
 		"grouped":     {"time,name,value\n" + lines(900, func(i int) string { return fmt.Sprintf("%s,s%d,%d", stamp(i%300), i/300, i) })},
@@ -66,7 +66,7 @@ func TestResumingChangesNothing(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			whole := run(t, paths, Options{Flags: flags}, 0)
 			require.NoError(t, whole.err)
-			for _, cells := range []int{70, 301} {
+			for _, cells := range []int{130, 501} {
 				var rows []string
 				for part := (outcome{rows: []string{""}}); len(part.rows) > 0; rows = append(rows, part.rows...) {
 					part = run(t, paths, Options{Flags: flags, BatchCells: cells, Resume: part.position}, 1+len(rows)%3)

@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
+
+	"golang.org/x/text/width"
 
 	"github.com/buffet-io/buffet/internal/input/align"
 	"github.com/buffet-io/buffet/internal/input/cell"
@@ -29,6 +32,18 @@ func (r *registry) add(channel align.Channel) (int, error) {
 		r.index[channel.Name], r.channels = c, append(r.channels, channel)
 	}
 	return c, nil
+}
+
+// noteNearTwins points out series that may be one, typed in two ways.
+func (r *registry) noteNearTwins(report *Report) {
+	seen := map[string]string{}
+	for _, channel := range r.channels {
+		plain := strings.TrimRight(strings.ToLower(width.Fold.String(channel.Name)), ".")
+		if twin, found := seen[plain]; found {
+			report.note("%q and %q are two channels: an alias in --channels would make them one", twin, channel.Name)
+		}
+		seen[plain] = channel.Name
+	}
 }
 
 // readings takes a sheet's records apart into single readings.

@@ -190,6 +190,15 @@ func TestSettingsThatLookLikeRows(t *testing.T) {
 	require.Equal(t, "x=0.5 a=1 b=2", got.rows[0])
 }
 
+func TestAColumnThatIsEmptyAtFirstIsAChannel(t *testing.T) {
+	text := "a,b,never\n" + strings.Repeat(",1,\n", 5000) + "2,3,\n"
+	file := read(t, text, Flags{})
+	require.Equal(t, []string{"a=_ b=1", "a=2 b=3"}, file.rows[4999:])
+	require.Equal(t, []Ignored{{"never", "empty"}}, file.report.Ignored)
+	pipe := run(t, []string{"-"}, Options{Stdin: strings.NewReader(text)}, 0)
+	require.Equal(t, []string{"b=1", "b=3 a=2"}, pipe.rows[4999:])
+}
+
 func TestStatusColumnsDoNotMakeATableLong(t *testing.T) {
 	got := read(t, "time,device,mode,a\n"+lines(3000, func(i int) string {
 		return fmt.Sprintf("%s,pump1,%s,%d", stamp(i/4), []string{"idle", "run"}[i/50%2], i%13)

@@ -209,7 +209,7 @@ func findNames(above []record, kinds []kind) int {
 		if slices.ContainsFunc(near, func(text []byte) bool { return layout.NamesTime(string(text)) }) && len(cells) >= len(kinds)-1 {
 			score *= 1.5
 		}
-		if above[i].comment || slices.ContainsFunc(cells, func(text []byte) bool { return kindOf(text) == number || kindOf(text) == moment }) {
+		if above[i].comment || len(distinct) < filled && hasValue(cells) { // a setting, repeated for each channel
 			score *= 0.6
 		}
 		// Of equals the first has the names and the next the units, unless the table is so narrow

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/buffet-io/buffet/internal/input/cell"
 	"github.com/buffet-io/buffet/internal/input/clock"
 	"github.com/buffet-io/buffet/internal/input/frame"
 	"github.com/buffet-io/buffet/internal/table"
@@ -50,6 +51,9 @@ type Layout struct {
 	// Either finder is nil unless it has work to do.
 	order     *clock.OrderFinder
 	tagFinder *tagFinder
+	// awaited lists the named columns that have been empty in all the records studied.
+	awaited []int
+	studied int
 
 	joined, lastText []byte
 	lastTime         int64
@@ -84,6 +88,9 @@ func New(f *frame.Frame, options Options) (*Layout, error) {
 		f.Columns[c].Role, l.Reasons[c] = l.roleOf(c, &profiles[c])
 		if p := &profiles[c]; p.unit != nil && p.numeric() {
 			f.Columns[c].Unit = string(p.unit)
+		}
+		if l.Reasons[c] == whyEmpty && f.Columns[c].Name != "" {
+			l.awaited = append(l.awaited, c)
 		}
 	}
 	for _, name := range options.Tags {
@@ -141,6 +148,12 @@ func (l *Layout) adoptRoles() {
 // WhyIgnored is the reason for whatever Options.Ignore leaves out.
 const WhyIgnored = "left out by --ignore"
 
+const whyEmpty = "empty"
+
+// maxAwaited bounds the records searched for the first reading of an empty column, so that its
+// channel can keep its place among the others. After that it comes last.
+const maxAwaited = 100_000
+
 // find returns the column with a name or a number from 1, or -1.
 func (l *Layout) find(name string) int {
 	if c := slices.IndexFunc(l.Names, func(have string) bool { return strings.EqualFold(have, name) }); c >= 0 {
@@ -175,7 +188,7 @@ func (l *Layout) roleOf(c int, p *profile) (role frame.Role, reason string) {
 	case l.isKept(c):
 		return frame.Channel, ""
 	case p.values == 0 && p.texts == 0:
-		return frame.Latent, "empty"
+		return frame.Latent, whyEmpty
 	case p.values == 0 && p.oneText:
 		return frame.Latent, "text"
 	case p.mixedUnits:
@@ -209,13 +222,14 @@ func (l *Layout) countsRows(c int, p *profile) bool {
 
 // Settled reports whether more records could not change the layout.
 func (l *Layout) Settled() bool {
-	return (l.order == nil || l.order.Settled()) && (l.tagFinder == nil || l.tagFinder.settled())
+	return (l.order == nil || l.order.Settled()) && (l.tagFinder == nil || l.tagFinder.settled()) &&
+		(len(l.awaited) == 0 || l.studied >= maxAwaited)
 }
 
 // Studies reports whether Study looks at a column.
 func (l *Layout) Studies(c int) bool {
 	t := l.tagFinder
-	return slices.Contains(l.time, c) || t != nil && (c == t.probe || slices.ContainsFunc(t.suspects, func(s suspect) bool { return s.column == c }))
+	return slices.Contains(l.time, c) || slices.Contains(l.awaited, c) || t != nil && (c == t.probe || slices.ContainsFunc(t.suspects, func(s suspect) bool { return s.column == c }))
 }
 
 // Study takes evidence from the next records, which another decoder of the input may have read.
@@ -223,6 +237,14 @@ func (l *Layout) Study(f *frame.Frame) {
 	own := l.frame
 	l.frame, f.Mark = f, own.Mark
 	defer func() { l.frame, l.Clock.Last, l.lastText = own, 0, nil }()
+	l.studied += f.Len
+	l.awaited = slices.DeleteFunc(l.awaited, func(c int) bool {
+		found := slices.ContainsFunc(f.Columns[c].Texts[:f.Len], func(text []byte) bool { return cell.Parse(text, f.Mark).Kind == cell.Number })
+		if found {
+			own.Columns[c].Role = frame.Channel
+		}
+		return found
+	})
 	if l.order != nil {
 		for record := 0; record < f.Len && !l.order.Settled(); record++ {
 			l.order.Add(l.timeText(record))
