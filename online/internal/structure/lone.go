@@ -155,7 +155,7 @@ func loneSize(direction []float32, rows kernel.Matrix, gains []float32) float32 
 // resembles says whether a direction is all but one of the loadings, or a single channel.
 func resembles(direction []float32, loadings kernel.Matrix) bool {
 	for k := range loadings.Rows {
-		if math.Abs(Cosine(direction, loadings.Row(k))) > 0.97 {
+		if math.Abs(Cosine(direction, loadings.Row(k))) > 0.99 {
 			return true
 		}
 	}

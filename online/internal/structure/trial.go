@@ -24,6 +24,14 @@ func (r *review) adoptIfBetter(rival *gibbs.Chain, steps int, margin float64) bo
 	return better
 }
 
+// searchError is what a needless feature can gain by mending the few rows that pursuit solves wrongly.
+func (r *review) searchError() float64 {
+	if !r.chain.Pursues() {
+		return 0
+	}
+	return float64(r.values.Rows) / 24
+}
+
 // costs passes the rows through the cold chain, and returns what each costs in nats:
 // its residuals, and each activation with x integrated out one feature at a time.
 func (s *sample) costs(c *gibbs.Chain) []float32 {
