@@ -37,7 +37,7 @@ func Review(c *gibbs.Chain, rows kernel.Matrix, slow bool, rng *rand.Rand) (*gib
 		r.refit(r.chain, 2)
 	}
 	r.dropWeak()
-	if r.rebase() {
+	if r.rebase() || r.sparse() && r.shear() {
 		r.dropWeak()
 	}
 	r.temper()
