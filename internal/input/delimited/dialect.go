@@ -113,7 +113,7 @@ func (d *decoder) findDelimiter(final bool) byte {
 		}
 		head, _ := d.head(splitter{delimiter}, final, enoughCells/4)
 		cost, clean := splitCost(head)
-		if clean && delimiter != ',' && delimiter != spaces && !(delimiter == '\t' && spacedNumbers(head)) {
+		if clean && delimiter != ',' && delimiter != spaces && (delimiter != '\t' || !spacedNumbers(head)) {
 			return delimiter
 		}
 		if cost < bestCost {

@@ -193,7 +193,7 @@ func findNames(above []record, kinds []kind) int {
 	best, bestScore := -1, 0.0
 	for i := max(0, len(above)-12); i < len(above); i++ {
 		cells := uncommented(above[i])
-		distinct, filled, score := map[string]bool{}, 0, 0.0
+		distinct, filled := map[string]bool{}, 0
 		for _, text := range cells {
 			if text = cell.Trim(text); len(text) > 0 {
 				distinct[string(text)] = true
@@ -203,7 +203,7 @@ func findNames(above []record, kinds []kind) int {
 		if 2*filled < needed || len(cells) < needed-1 || above[i].comment && filled > len(kinds) || len(distinct) == 0 {
 			continue
 		}
-		score = float64(min(filled, len(kinds))) + float64(min(len(distinct), len(kinds)))/100
+		score := float64(min(filled, len(kinds))) + float64(min(len(distinct), len(kinds)))/100
 		// The name above the time speaks of time, give or take a column for names that are shifted.
 		near := cells[min(max(0, timeColumn-1), len(cells)):min(timeColumn+2, len(cells))]
 		if slices.ContainsFunc(near, func(text []byte) bool { return layout.NamesTime(string(text)) }) && len(cells) >= len(kinds)-1 {

@@ -72,10 +72,10 @@ func Open(ctx context.Context, path string, options Options) (*Stream, error) {
 		f.reader, f.size = &follower{ctx: ctx, path: path, file: f.handle}, -1
 	}
 	if s.Live = f.size < 0; s.Live {
-		s.feed = startPump(ctx, func() (io.Reader, error) { return unwrap(ctx, f, options.Encoding) })
+		s.feed = startPump(ctx, func() (io.Reader, error) { return unwrap(f, options.Encoding) })
 		return s, nil
 	}
-	reader, err := unwrap(ctx, f, options.Encoding)
+	reader, err := unwrap(f, options.Encoding)
 	if err != nil {
 		s.Close()
 		return nil, fmt.Errorf("%s: %w", path, err)
@@ -106,7 +106,7 @@ func (f *file) open(path string) error {
 
 // unwrap removes compression and turns text into UTF-8. It returns a *bufio.Reader if there was
 // nothing to do, so that large reads go straight to the file.
-func unwrap(ctx context.Context, f *file, text encoding.Encoding) (io.Reader, error) {
+func unwrap(f *file, text encoding.Encoding) (io.Reader, error) {
 	raw := bufio.NewReaderSize(f, 16<<10)
 	content := raw
 	switch magic, _ := raw.Peek(2); string(magic) {
@@ -130,12 +130,12 @@ func unwrap(ctx context.Context, f *file, text encoding.Encoding) (io.Reader, er
 		if text == nil {
 			text = unicode.UTF8
 		}
-		return transform.NewReader(content, unicode.BOMOverride(text.NewDecoder())), ctx.Err()
+		return transform.NewReader(content, unicode.BOMOverride(text.NewDecoder())), nil
 	}
 	if content != raw {
-		return struct{ io.Reader }{content}, ctx.Err()
+		return struct{ io.Reader }{content}, nil
 	}
-	return raw, ctx.Err()
+	return raw, nil
 }
 
 func startsUTF16(content *bufio.Reader) bool {
@@ -164,11 +164,12 @@ func (e *expansion) Read(into []byte) (int, error) {
 	}
 	n, err := e.reader.Read(into)
 	e.given += int64(n)
-	if e.given > freeExpansion+MaxExpansion*e.from.taken.Load() {
+	switch {
+	case e.given > freeExpansion+MaxExpansion*e.from.taken.Load():
 		e.failed = fmt.Errorf("it expands by more than the limit of %d times: if that is right, decompress it first", MaxExpansion)
-	} else if err != nil && !errors.Is(err, io.EOF) {
+	case err != nil && !errors.Is(err, io.EOF):
 		e.failed = damaged(err)
-	} else {
+	default:
 		e.failed = err
 	}
 	return n, e.failed

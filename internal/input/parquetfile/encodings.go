@@ -128,7 +128,7 @@ func (c *column) values(encoding format.Encoding, in *input) (func() value, erro
 		in.take(4)
 		bits := runs{in: in, width: 1}
 		return func() value { return value{bits: bits.next() & 1} }, nil
-	case encoding == format.PlainDictionary || encoding == format.RLEDictionary:
+	case encoding == format.PlainDictionary || encoding == format.RLEDictionary: //nolint:staticcheck // older writers use the first
 		indices := runs{in: in}
 		if len(in.data) > 0 { // a page of nulls may have none
 			indices.width = min(in.fixed(1), 32)
