@@ -148,9 +148,11 @@ func (d *dispatcher) read(ctx context.Context, reader *pipeline.RawReader, ended
 		for _, message := range messages {
 			asked, untrimmed = message.Stored, untrimmed+len(message.Data)
 		}
-		if now := *d.now.Load(); !d.spool.stuck.Load() {
-			d.now.Store(&gate.Now{Wall: max(now.Wall, asked.Add(-inFlight).UnixNano()), Listened: now.Listened + min(time.Since(ticked), longestTick)})
+		now := *d.now.Load()
+		if now.Pressed = d.spool.stuck.Load(); !now.Pressed {
+			now.Wall, now.Listened = max(now.Wall, asked.Add(-inFlight).UnixNano()), now.Listened+min(time.Since(ticked), longestTick)
 		}
+		d.now.Store(&now)
 		if ticked = time.Now(); last && len(messages) == 0 {
 			return nil
 		}

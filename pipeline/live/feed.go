@@ -18,7 +18,7 @@ const (
 	// entryInterval is the least time between a feed's entries, so that a fast feed's rows share them.
 	entryInterval = 10 * time.Millisecond
 	// saveCheck is how often a feed with unsaved readings looks whether it should save them.
-	saveCheck = 10 * time.Second
+	saveCheck = 2 * time.Second
 )
 
 // feed makes one feed's rows, in a goroutine of its own.

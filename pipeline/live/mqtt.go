@@ -135,10 +135,13 @@ func (d *door) mqttSession(ctx context.Context, broker *url.URL, subscribed func
 	}
 	connected, lost := context.WithCancelCause(ctx)
 	defer lost(nil)
-	client := paho.NewClient(paho.NewClientOptions().AddBroker(broker.String()).SetTLSConfig(tlsConfig).
+	client := paho.NewClient(paho.NewClientOptions().AddBroker(broker.String()).
 		SetClientID(cmp.Or(m.ClientID, d.session)).SetUsername(m.User).SetPassword(m.Password).SetProtocolVersion(4).
 		SetCleanSession(d.options.Passing).SetAutoAckDisabled(true).SetAutoReconnect(false).SetOrderMatters(true).
-		SetConnectTimeout(10 * time.Second).SetKeepAlive(15 * time.Second).SetWriteTimeout(10 * time.Second).
+		SetConnectTimeout(mqttPatience).SetKeepAlive(15 * time.Second).
+		SetCustomOpenConnectionFn(func(broker *url.URL, _ paho.ClientOptions) (net.Conn, error) {
+			return dialMQTT(connected, broker, tlsConfig)
+		}).
 		SetConnectionLostHandler(func(_ paho.Client, err error) { lost(err) }).
 		SetDefaultPublishHandler(func(_ paho.Client, received paho.Message) { d.receiveMQTT(connected, received) }))
 	defer func() {

@@ -45,6 +45,8 @@ type Now struct {
 	Wall int64
 	// Listened is a clock that stands still while readings cannot get through. Timeouts run on it.
 	Listened time.Duration
+	// Pressed says that the raw stream takes no more. Timeouts cannot free it then, so the gate must let go of it.
+	Pressed bool
 }
 
 // History is what another input has already put in the feed's log.
@@ -239,7 +241,7 @@ func (g *Gate) decide(now Now, hurry bool) {
 		return
 	}
 	waited, step := now.Listened-g.pending[0].arrived, cmp.Or(g.options.Step, g.HistoryStep)
-	hurry = hurry || len(g.pending) > maxPending
+	hurry = hurry || now.Pressed || len(g.pending) > maxPending
 	if !hurry && waited < min(firstWait, g.wait()) || !g.survey.Ready() && (step == 0 || !hurry && waited < g.wait()) && len(g.pending) <= maxPending {
 		return
 	}

@@ -49,7 +49,7 @@ const carryAge = time.Minute
 // Overdue reports whether the gate should be saved, though it has no rows, to let go of the raw stream,
 // or because this is the last chance to record what it has refused.
 func (g *Gate) Overdue(now Now, last bool) bool {
-	return g.Through >= g.From && !g.restoring && (now.Listened-g.unsavedSince >= carryAge || last && g.Through > g.savedThrough && g.Rows > 0)
+	return g.Through >= g.From && !g.restoring && (now.Pressed || now.Listened-g.unsavedSince >= carryAge || last && g.Through > g.savedThrough && g.Rows > 0)
 }
 
 // Save returns the gate's state, and sets From to the first raw message that [Restore] needs with it.
@@ -58,7 +58,7 @@ func (g *Gate) Save(now Now) (saved []byte, err error) {
 	s.From, g.unsavedSince = g.Through+1, now.Listened
 	for _, readings := range [][]reading{g.pending, g.ahead} {
 		for i := range readings {
-			if r := &readings[i]; r.sequence != 0 && now.Listened-r.arrived < carryAge {
+			if r := &readings[i]; r.sequence != 0 && !now.Pressed && now.Listened-r.arrived < carryAge {
 				s.From = min(s.From, r.sequence)
 			}
 		}
