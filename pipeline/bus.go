@@ -180,6 +180,13 @@ func (b *Bus) trim(ctx context.Context, s stream, subject string, below uint64) 
 	}
 	ctx, cancel := context.WithTimeout(ctx, b.timeout)
 	defer cancel()
+	// To purge by subject the server reads every block, whereas it drops the front of a stream unread.
+	// A subject that comes later starts above this sequence, so it is safe either way.
+	if b.options.Alone && s != rawStream {
+		if handle, err := b.js.Stream(ctx, s.name()); err == nil && handle.CachedInfo().State.NumSubjects == 1 {
+			return handle.Purge(ctx, jetstream.WithPurgeSequence(below))
+		}
+	}
 	return b.streams[s].Purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeSequence(below))
 }
 

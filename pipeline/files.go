@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -22,31 +23,57 @@ const filesInput = "files"
 
 // Ingest returns at the end of the files, or at the first bad line; the rows before that are kept.
 func (f Files) Ingest(ctx context.Context, w *Writer) (input.Report, error) {
+	reading, stopReading := context.WithCancel(ctx)
+	defer stopReading()
 	options := f.Options
 	options.Track, options.Resume, options.BatchCells = true, w.Position(filesInput), BatchCells
-	reader, err := input.Open(ctx, f.Paths, options)
+	if w.bus.conn.MaxPayload() >= 2<<20 {
+		options.BatchCells *= 2 // half as many syncs
+	}
+	reader, err := input.Open(reading, f.Paths, options)
 	if err != nil {
 		return input.Report{}, err
 	}
 	defer reader.Close()
 	// What a followed file holds at the start is history, and what is added to it is live.
 	_, history := reader.Progress()
+
+	// The next batch is read while the last is being synced.
+	batches := make(chan fileBatch)
+	var readErr, writeErr error
+	go func() {
+		defer close(batches)
+		readErr = readBatches(reader, batches)
+	}()
+	for batch := range batches {
+		if writeErr != nil {
+			continue
+		}
+		batch.Live = options.Follow && (batch.done > history || w.Head().Live)
+		if writeErr = w.Append(ctx, batch.Rows); writeErr != nil {
+			stopReading()
+		} else if f.OnBatch != nil {
+			f.OnBatch(w.Head().FirstRow, batch.done, batch.total)
+		}
+	}
+	return reader.Report(), cmp.Or(writeErr, readErr)
+}
+
+type fileBatch struct {
+	Rows
+	done, total int64
+}
+
+func readBatches(reader *input.Reader, batches chan<- fileBatch) error {
 	for {
-		batch, err := reader.Next()
+		lent, err := reader.Next()
 		if errors.Is(err, io.EOF) {
-			return reader.Report(), nil
+			return nil
+		} else if err != nil {
+			return err
 		}
 		done, total := reader.Progress()
-		if err == nil {
-			live := options.Follow && (done > history || w.Head().Live)
-			err = w.Append(ctx, Rows{Readings: batch, Input: filesInput, Position: reader.Position(), Live: live})
-		}
-		if err != nil {
-			return reader.Report(), err
-		}
-		if f.OnBatch != nil {
-			f.OnBatch(w.Head().FirstRow, done, total)
-		}
+		batches <- fileBatch{Rows{Readings: cloneBatch(lent), owned: true, Input: filesInput, Position: reader.Position()}, done, total}
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/buffet-io/buffet/internal/table"
 	"github.com/buffet-io/buffet/schema"
 )
 
@@ -36,7 +37,7 @@ type parcel struct {
 }
 
 const (
-	handoffBytes = 12 << 20
+	handoffBytes = 16 << 20
 	// Both waits here are bounded, so that the cache can slow a feed down but never stop it.
 	roomPatience, settlePatience = 2 * time.Second, 200 * time.Millisecond
 )
@@ -45,15 +46,19 @@ func newHandoff() *handoff {
 	return &handoff{parcels: map[place]*parcel{}, freed: make(chan struct{}, 1)}
 }
 
-// offer copies an entry that is about to be written. Call settle with the outcome.
-func (h *handoff) offer(ctx context.Context, at place, entry *schema.Entry) (settle func(schema.Span)) {
+// offer takes an entry that is about to be written, and copies its readings unless they are owned.
+// Call settle with the outcome.
+func (h *handoff) offer(ctx context.Context, at place, entry schema.Entry, owned bool) (settle func(schema.Span)) {
 	if h == nil || !h.wanted.Load() || entry.Start.State != nil || entry.Start.Draw != nil || len(entry.Notices) > 0 {
 		return func(schema.Span) {}
 	}
 	const overhead = 1 << 10
 	size := overhead + (len(entry.Readings.Columns)+1)*(8*entry.Readings.Rows()+64)
 	h.makeRoom(ctx, size)
-	p := &parcel{record{previous: at.previous, size: size, entry: cloneEntry(entry)}, make(chan struct{})}
+	if !owned {
+		entry.Readings = cloneBatch(entry.Readings)
+	}
+	p := &parcel{record{previous: at.previous, size: size, entry: &entry}, make(chan struct{})}
 	h.release(at)
 	h.mu.Lock()
 	h.parcels[at], h.bytes = p, h.bytes+size
@@ -66,14 +71,12 @@ func (h *handoff) offer(ctx context.Context, at place, entry *schema.Entry) (set
 	}
 }
 
-func cloneEntry(entry *schema.Entry) *schema.Entry {
-	clone := *entry
-	r := &clone.Readings
+func cloneBatch(r table.Batch) table.Batch {
 	r.Channels, r.Units, r.Times, r.Columns = slices.Clone(r.Channels), slices.Clone(r.Units), slices.Clone(r.Times), slices.Clone(r.Columns)
 	for i, column := range r.Columns {
 		r.Columns[i] = slices.Clone(column)
 	}
-	return &clone
+	return r
 }
 
 // makeRoom lets the sink catch up. If it is slow to, everything here is left to be fetched.

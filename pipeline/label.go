@@ -128,7 +128,7 @@ func (w *Writer) takeLabels(ctx context.Context, reader *RawReader) error {
 		}
 		entry := &schema.Entry{EntryHead: w.head}
 		entry.Label, entry.LabelsTaken = &raw.Label, message.Sequence
-		if err := w.write(ctx, entry); err != nil {
+		if err := w.write(ctx, entry, true); err != nil {
 			reader.last = w.head.LabelsTaken
 			return err
 		}

@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"github.com/buffet-io/buffet/internal/store"
-	"github.com/buffet-io/buffet/internal/table"
 	"github.com/buffet-io/buffet/online"
 	"github.com/buffet-io/buffet/schema"
 )
@@ -32,7 +31,7 @@ func pieces(sequence uint64, out *schema.Output, entries []*schema.Entry) []stor
 			if len(posteriors) > 0 {
 				to = min(to, int(posteriors[0].Summary.Rows-entry.FirstRow))
 			}
-			add(store.Output{Readings: slice(entry.Readings, from, to), Results: cut(&rest, to-from)})
+			add(store.Output{Readings: entry.Readings.Slice(from, to), Results: cut(&rest, to-from)})
 			from = to
 		}
 		// A label or a notice takes the time of the row before it, so it must reach the store ahead of the next.
@@ -47,20 +46,6 @@ func pieces(sequence uint64, out *schema.Output, entries []*schema.Entry) []stor
 	last := &all[len(all)-1]
 	all[0].Channels, last.Sequence, last.Results.Events = out.Channels, lastPiece(sequence), append(last.Results.Events, rest.Events...)
 	return all
-}
-
-func slice(batch table.Batch, from, to int) table.Batch {
-	if to-from == batch.Rows() {
-		return batch
-	}
-	part := table.Batch{Channels: batch.Channels, Units: batch.Units, Columns: make([][]float64, len(batch.Columns))}
-	if batch.Times != nil {
-		part.Times = batch.Times[from:to]
-	}
-	for i, column := range batch.Columns {
-		part.Columns[i] = column[from:to]
-	}
-	return part
 }
 
 // cut takes the first n rows off results.

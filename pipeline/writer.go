@@ -60,6 +60,8 @@ type Writer struct {
 type Rows struct {
 	// Readings may be empty. It is not kept.
 	Readings table.Batch
+	// owned says that the caller is done with Readings, so it may be kept after all.
+	owned bool
 	// Position is where the input named Input stands after these rows. It is stored with them, and
 	// [Writer.Position] gives it back after a restart. Other inputs' positions are carried along.
 	Input    string
@@ -170,7 +172,7 @@ func (w *Writer) Append(ctx context.Context, rows Rows) error {
 		entry.Positions[rows.Input] = rows.Position
 	}
 	entry.Serial, entry.Writer, entry.End = entry.Serial+1, w.id, false
-	if err := w.write(ctx, entry); err != nil {
+	if err := w.write(ctx, entry, rows.owned); err != nil {
 		return err
 	}
 	if entry.Serial == 1 {
@@ -188,7 +190,7 @@ func (w *Writer) End(ctx context.Context) error {
 	for !w.head.End && w.head.Serial > 0 {
 		entry := &schema.Entry{EntryHead: w.head}
 		entry.Serial, entry.Writer, entry.End = entry.Serial+1, w.id, true
-		if err := w.write(ctx, entry); err != nil {
+		if err := w.write(ctx, entry, true); err != nil {
 			return err
 		}
 	}
@@ -233,12 +235,12 @@ type unencodable struct{ error }
 
 // write adds an entry exactly once. After a failed publish it reads the log's end, which shows
 // whether the entry landed, labels came between, or another writer has taken over.
-func (w *Writer) write(ctx context.Context, entry *schema.Entry) error {
+func (w *Writer) write(ctx context.Context, entry *schema.Entry, owned bool) error {
 	for w.fenced == nil {
 		err := w.awaitQuota(ctx)
 		if err == nil {
 			var span schema.Span
-			settle := w.bus.handoff.offer(ctx, place{w.tail.subject, w.tail.last}, entry)
+			settle := w.bus.handoff.offer(ctx, place{w.tail.subject, w.tail.last}, *entry, owned)
 			span, err = appendTo(ctx, w.tail, entry.Append)
 			settle(span)
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -78,6 +79,12 @@ func (f Feed) CheckInputs(l Live) error {
 		return errors.New("give the files to read, - for standard input, or a live input: --mqtt, --listen or --subject")
 	case f.Follow && l.Given():
 		return errors.New("a live input starts where the files end, so it cannot go with --follow")
+	}
+	// A mistyped name should not leave a directory of results behind.
+	for _, path := range f.Files {
+		if _, err := os.Stat(path); err != nil && path != "-" {
+			return err
+		}
 	}
 	return nil
 }
