@@ -26,7 +26,7 @@ func (s *Stream) watch(rows *block.Rows, results *Results) {
 		}
 		for _, blame := range e.Blame {
 			slot := channels.Slots[blame.Channel]
-			event.Blame = append(event.Blame, Blame{channels.Names[slot.Channel], slot.reading(blame.Observed), slot.reading(blame.Expected)})
+			event.Blame = append(event.Blame, Blame{channels.Names[slot.Channel], slot.shown(blame.Observed), slot.shown(blame.Expected)})
 		}
 		results.Events = append(results.Events, event)
 	}

@@ -169,6 +169,9 @@ func (b *binding) standardise(c *channels, dst kernel.Matrix, from int, w *works
 	gaps := cells[:0]
 	for _, cell := range cells {
 		y := &dst.Data[int(cell.Row)*dst.Stride+int(cell.Col)]
+		if !math.IsNaN(float64(*y)) {
+			c.Slots[cell.Col].keepBeyond(b.bySlot[cell.Col][from+int(cell.Row)])
+		}
 		if kernel.Abs(*y) < absurdDeviations {
 			*y = min(max(*y, -mostDeviations), mostDeviations)
 			continue

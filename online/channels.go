@@ -3,6 +3,7 @@ package online
 import (
 	"math"
 	"slices"
+	"strconv"
 
 	"gonum.org/v1/gonum/stat"
 )
@@ -32,14 +33,26 @@ type channelState struct {
 	Missing, Masked int64
 }
 
-// slot says how a channel is standardised: reading = Centre + Scale·y. Both are
-// fixed, but Scale is zero for as long as the channel has been constant.
+// slot says how a channel is standardised: reading = Centre + Scale·y. Scale is zero for as
+// long as the channel has been constant. Both are then fixed, unless the channel outgrows them.
 type slot struct {
 	Channel       int
 	Centre, Scale float64
+	Beyond        []float64 // this tick's readings that were too far out for them
 }
 
 func (s slot) reading(y float32) float64 { return s.Centre + s.Scale*float64(y) }
+
+// shown is the reading without the digits that float32 made up, so that 72.8 does not come back as 72.799999976.
+func (s slot) shown(y float32) float64 {
+	reading, doubt := s.reading(y), 4e-7*s.Scale*math.Abs(float64(y))
+	if doubt == 0 || !usable(reading) {
+		return reading
+	}
+	unit := math.Pow10(-int(math.Ceil(math.Log10(doubt))))
+	reading, _ = strconv.ParseFloat(strconv.FormatFloat(math.Round(reading*unit)/unit, 'g', 15, 64), 64)
+	return reading
+}
 
 func usable(reading float64) bool { return math.Abs(reading) < largestReading }
 

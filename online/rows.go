@@ -41,6 +41,7 @@ func (s *Stream) take(from, rows int, learn bool, w *workspace, results *Results
 	}
 	if st.Rows += int64(rows); !learn {
 		st.Schedule.LearnedFrom = st.Rows
+		st.Channels.forgetBeyond()
 	}
 	return rows
 }

@@ -58,6 +58,7 @@ func (s *Stream) advance(learning bool, results *Results) {
 		if st.Rows >= st.Schedule.NextReview {
 			s.review(results)
 		}
+		s.rescale(results)
 		if added := st.Channels.admit(st.Config.Plain); added != nil {
 			s.step()
 			s.widen()

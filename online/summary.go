@@ -29,8 +29,30 @@ func (s *Stream) Summary() Summary {
 			summary.Sources = append(summary.Sources, s.summarise(k, variances.Row(k)))
 		}
 	}
+	if st.Config.Plain {
+		shareOut(summary)
+	}
 	slices.SortStableFunc(summary.Sources, func(a, b Source) int { return cmp.Compare(b.Explained, a.Explained) })
 	return summary
+}
+
+// shareOut states each source's effect as a share of the channels' mean squares,
+// for a model that does not standardise them.
+func shareOut(summary Summary) {
+	for k := range summary.Sources {
+		summary.Sources[k].Explained = 0
+	}
+	for d, channel := range summary.Channels {
+		total := channel.NoiseSD * channel.NoiseSD
+		for _, source := range summary.Sources {
+			total += source.Activity * source.Loading[d] * source.Loading[d]
+		}
+		for k, source := range summary.Sources {
+			if total > 0 {
+				summary.Sources[k].Explained += source.Activity * source.Loading[d] * source.Loading[d] / total / float64(len(summary.Channels))
+			}
+		}
+	}
 }
 
 func (s *Stream) summarise(k int, variances []float32) Source {

@@ -52,6 +52,7 @@ func (s *Stream) endWarmUp(w *workspace, results *Results) {
 		return
 	}
 	gaps := past.standardise(&st.Channels, st.Recent, 0, w)
+	st.Channels.forgetBeyond()
 	eachRun(kept.Learned, func(from, to int, learn bool) {
 		if st.Schedule.LearnedFrom = st.Origin + int64(to); learn {
 			st.Schedule.LearnedFrom = st.Origin + int64(from)
