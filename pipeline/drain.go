@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -25,16 +26,27 @@ func (s *Sink) Drain(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	ends := map[string]uint64{}
 	for _, feed := range feeds {
 		tail, _, err := s.bus.chain(logStream, feed).end(ctx)
 		if err != nil {
 			return err
 		}
-		for s.Progress()[feed].Entry < tail.whole {
-			if err := sleep(ctx, 2*time.Millisecond); err != nil {
+		ends[feed] = tail.whole
+	}
+	// After a failure the sink has lost what it took, until it has read that far again.
+	taken := func() bool {
+		progress := s.Progress()
+		return !slices.ContainsFunc(feeds, func(feed string) bool { return progress[feed].Entry < ends[feed] || progress[feed].Failures > 0 })
+	}
+	for {
+		if taken() {
+			if err := s.flush(ctx); err != nil || taken() {
 				return err
 			}
 		}
+		if err := sleep(ctx, 2*time.Millisecond); err != nil {
+			return err
+		}
 	}
-	return s.flush(ctx)
 }

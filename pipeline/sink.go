@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,7 @@ type Sink struct {
 	writer *store.Writer
 	// unstored holds when the rows behind each event that awaits its commit entered the log.
 	unstored []time.Time
+	failure  error // of the last commit that failed
 }
 
 const commitInterval = 100 * time.Millisecond
@@ -67,6 +69,7 @@ func (s *Sink) commit(ctx context.Context, how func(*store.Writer, context.Conte
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	err := how(s.writer, ctx)
+	s.failure = cmp.Or(err, s.failure)
 	if err == nil {
 		for _, since := range s.unstored {
 			s.bus.Metrics.latency.Observe(time.Since(since).Seconds())
@@ -97,15 +100,13 @@ func (s *Sink) flush(ctx context.Context) error {
 	return nil
 }
 
-var errDropped = errors.New("the store has dropped the feed, after a failed commit or another sink's claim")
-
 // cursor returns the last piece of a feed that is wholly stored.
 func (s *Sink) cursor(feed string) (uint64, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	cursor, claimed := s.writer.Cursor(feed)
 	if !claimed {
-		return 0, errDropped
+		return 0, fmt.Errorf("a commit failed: %w", cmp.Or(s.failure, store.ErrStale))
 	}
 	return cursor.Rows, nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/buffet-io/buffet/internal/flags"
@@ -67,5 +68,9 @@ func (c *command) ingestFiles(ctx context.Context, process service.Process, opti
 	}
 	finishing, cancel := pipeline.Grace(ctx, 5*time.Second)
 	defer cancel()
+	if errors.Is(err, pipeline.ErrFenced) && slices.Contains(c.Feed.Files, "-") {
+		// To resume would leave out the rows that were read but not written.
+		return errors.New("another process is writing this feed, and standard input cannot be read again")
+	}
 	return errors.Join(err, writer.End(finishing))
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/alecthomas/kong"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/rs/zerolog"
@@ -119,11 +120,15 @@ func Retry(ctx context.Context, log zerolog.Logger, message string, try func() e
 	}
 }
 
-// passing reports whether an error comes of a server that is away, or of a cluster that is still forming.
+// passing reports whether an error comes of a server that is away, or still starting.
 func passing(err error) bool {
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
 		const noPeers = 10005
 		return refusal.Code == 503 || refusal.ErrorCode == noPeers
+	}
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		const startingUp = "57P03"
+		return refusal.Code == startingUp
 	}
 	if failure, ok := errors.AsType[*net.OpError](err); ok {
 		return failure.Op != "remote error" // which is TLS refusing
