@@ -34,6 +34,7 @@ type decoder struct {
 	// dictionaries holds each dictionary's values as text.
 	dictionaries    map[int64][][]byte
 	dictionaryBytes int64
+	dictionaryBatch arrowguard.Batch // reused, as each has a decompressor's window
 
 	message arrowguard.Message
 	batch   arrowguard.Batch
@@ -208,7 +209,7 @@ func (d *decoder) loadDictionary(body []byte) error {
 	if err != nil {
 		return err
 	}
-	var batch arrowguard.Batch
+	batch := &d.dictionaryBatch
 	if err := batch.Load(&d.message, []arrowguard.Field{*field}, body, MaxBatchBytes); err != nil {
 		return err
 	}

@@ -271,11 +271,11 @@ func (l *Layout) Finish() (err error) {
 		}
 	}
 	columns := l.frame.Columns
-	values := slices.IndexFunc(columns, func(column *frame.Column) bool { return NamesValue(column.Name) })
+	values := l.valueColumn()
 	if l.tagFinder != nil {
-		l.Tags = l.tagFinder.tags(l.options.Message || values >= 0 && l.isOnlyChannel(values))
+		l.Tags = l.tagFinder.tags()
 		l.addInfluxTags()
-	} else if !l.Timed() && !l.frame.Declared && len(l.options.Tags) == 0 && values >= 0 && l.isOnlyChannel(values) {
+	} else if !l.Timed() && !l.frame.Declared && len(l.options.Tags) == 0 && l.hasLoneValues() {
 		// Without times the series cannot be aligned, but neither may they pass for one channel.
 		for c, column := range columns {
 			if l.Reasons[c] == "text" && seriesNames.ends(column.Name) && l.varies(c) {
@@ -307,6 +307,15 @@ func (l *Layout) Finish() (err error) {
 	}
 	l.frame.Fresh, l.Clock.Repeats = frame.Numbers, len(l.Tags) > 0
 	return nil
+}
+
+// valueColumn returns the first column with a name such as "value", or -1.
+func (l *Layout) valueColumn() int {
+	return slices.IndexFunc(l.frame.Columns, func(column *frame.Column) bool { return NamesValue(column.Name) })
+}
+
+func (l *Layout) hasLoneValues() bool {
+	return l.valueColumn() >= 0 && l.isOnlyChannel(l.valueColumn())
 }
 
 // isOnlyChannel reports whether every other column of numbers is a tag or describes this one.

@@ -20,6 +20,8 @@ const (
 // moves on with every record. In a long one it stands still or jumps back, just where a tag changes.
 type tagFinder struct {
 	suspects []suspect
+	// hasValues is set if any suspect that is named like a tag is one, as beside a lone column of values.
+	hasValues bool
 	// moves counts the records at which the time fell, stood and rose, by the set of suspects that changed.
 	moves   [3]map[uint64]int
 	records int
@@ -41,7 +43,7 @@ type suspect struct {
 }
 
 func (l *Layout) suspectTags(profiles []profile) {
-	t := &tagFinder{moves: [3]map[uint64]int{{}, {}, {}}, probe: -1}
+	t := &tagFinder{moves: [3]map[uint64]int{{}, {}, {}}, probe: -1, hasValues: l.options.Message || l.hasLoneValues()}
 	for c, column := range l.frame.Columns {
 		p := &profiles[c]
 		isID := p.numeric() && p.whole && idNames.ends(column.Name) && (!p.counting || !counterNames.is(column.Name))
@@ -120,20 +122,21 @@ func (t *tagFinder) stalls(with, without uint64) int {
 }
 
 func (t *tagFinder) settled() bool {
-	if t.stalls(0, 0) >= enoughEvidence {
+	allNamed := !slices.ContainsFunc(t.suspects, func(s suspect) bool { return !s.named })
+	if t.hasValues && allNamed || t.stalls(0, 0) >= enoughEvidence {
 		return true
 	}
 	// Only a column that has hardly changed can still turn out to part the file into series.
 	return !slices.ContainsFunc(t.suspects, func(s suspect) bool { return s.changes < enoughEvidence/10 && len(s.last) > 0 })
 }
 
-// tags returns the columns that are tags. With a column of values, any that is named like one is.
-func (t *tagFinder) tags(hasValues bool) []int {
+// tags returns the columns that are tags.
+func (t *tagFinder) tags() []int {
 	var chosen uint64
 	for i, s := range t.suspects {
 		// Series may take turns with times of their own. Each then runs smoothly, and their mixture does not.
 		takesTurns := 5*s.changes > t.records && 2*s.returns > min(t.records, 5*enoughEvidence) && (s.named || s.returns >= 8 && s.jumps < t.jumps/3)
-		if s.named && (hasValues || 3*t.stalls(1<<i, 0) >= max(s.changes, 1)) || takesTurns {
+		if s.named && (t.hasValues || 3*t.stalls(1<<i, 0) >= max(s.changes, 1)) || takesTurns {
 			chosen |= 1 << i
 		}
 	}
