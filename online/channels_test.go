@@ -64,7 +64,8 @@ func TestChannelsMayAppearVanishAndMove(t *testing.T) {
 	require.Len(t, s.Fills, 6999)
 	misfit := 0.0
 	for _, fill := range s.Fills {
-		misfit += math.Pow(fill.Value-feed.Columns[0][fill.Row], 2) / 6999
+		miss := fill.Value - feed.Columns[0][fill.Row]
+		misfit += miss * miss / 6999
 	}
 	assert.Less(t, math.Sqrt(misfit), 1.5*feed.NoiseSD[0])
 }

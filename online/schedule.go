@@ -27,6 +27,7 @@ type schedule struct {
 
 	// NewbornUntil ends the rows in which the last feature, which a probe found, is reconsidered.
 	NewbornUntil int64
+	Churn        float64 // sources that a settled feed has lately lost
 	// A probe that finds nothing is tried less and less often, unless the misfit doubles.
 	NextProbe, ProbeWait int64
 	ProbedMisfit         float64
@@ -91,7 +92,7 @@ func (s *Stream) planStep() {
 // hasten has the steps come sooner, since the model has something new to learn.
 func (s *Stream) hasten() {
 	st, plan := &s.state, &s.state.Schedule
-	plan.LastBirth, plan.ReviewGap = st.Rows, min(plan.ReviewGap, 4*largestBatch)
+	plan.LastBirth, plan.ReviewGap = st.Rows, min(plan.ReviewGap, int64(4*largestBatch*max(1, plan.Churn*plan.Churn)))
 	plan.NextReview = min(plan.NextReview, st.Rows+plan.ReviewGap)
 	plan.Changes++
 	s.planStep()
@@ -103,9 +104,10 @@ func (s *Stream) probe() {
 	sum, readings := st.Chain.Misfit()
 	misfit, count := (sum-plan.Misfit)/(readings-plan.Readings)-1, readings-plan.Readings
 	plan.Misfit, plan.Readings = sum, readings
+	plan.Churn *= 1 - tickRows/min(8*st.Config.HalfLife, 2*longestReviewGap)
 	young := 3 * float64(st.Chain.K()) / st.Chain.Rows // the loadings' own error
 	if st.Chain.Rows == 0 || count == 0 || misfit < 0.02+young+5*math.Sqrt(2/count) {
-		plan.ProbedMisfit *= 0.98
+		plan.ProbedMisfit *= 0.995
 		return
 	}
 	recent := s.learnedRecently()
@@ -116,8 +118,10 @@ func (s *Stream) probe() {
 		plan.ProbeWait = 0
 	}
 	plan.ProbeWait = min(max(tickRows/2, 2*plan.ProbeWait), longestProbeWait)
-	plan.NextProbe, plan.ProbedMisfit = st.Rows+plan.ProbeWait, misfit
-	if grown := structure.Probe(st.Chain, recent, st.SlowVotes > 0, s.random(st.Rows, forProbe)); grown != nil {
+	plan.NextProbe, plan.ProbedMisfit = st.Rows+plan.ProbeWait, max(misfit, 0.9*plan.ProbedMisfit)
+	// Where new sources keep failing to last, it takes more to be one.
+	bar := 1 + plan.Churn*plan.Churn*plan.Churn/8
+	if grown := structure.Probe(st.Chain, recent, st.SlowVotes > 0, bar, s.random(st.Rows, forProbe)); grown != nil {
 		st.Chain, st.Features = grown, append(st.Features, identity{BornRow: st.Rows + tickRows})
 		plan.NewbornUntil = st.Rows + 6*tickRows
 		s.orient(len(st.Features)-1, nil)

@@ -170,6 +170,9 @@ func (s *Stream) adopt(next *gibbs.Chain, results *Results) {
 		if placed[old] || who.ID == 0 {
 			continue
 		}
+		if who.BornRow > largestBatch {
+			st.Schedule.Churn++
+		}
 		event := who.event(st.Rows-1, SourceRetired)
 		if i := slices.IndexFunc(pairs, func(p pair) bool { return p.old == old }); i >= 0 && pairs[i].likeness >= mergedLikeness {
 			event.Kind, event.Into = SourceMerged, st.Features[pairs[i].new].ID

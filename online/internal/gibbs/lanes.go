@@ -29,7 +29,7 @@ func (s *lanes) sample(c *Chain, l *Local, masked []kernel.Cell) {
 	}
 	maskedRows := 0
 	for rest := masked; len(rest) > 0; maskedRows++ {
-		_, rest = leadingRow(rest)
+		rest = nextRows(rest)
 	}
 	if maskedRows < l.field.Rows {
 		s.load(c, l.field, l.keys, l.weights)

@@ -111,13 +111,13 @@ func (l *Local) copyRow(row int, from *Local, fromRow int) {
 	copy(l.Residuals.Padded(row), from.Residuals.Padded(fromRow))
 }
 
-// leadingRow splits off the cells of the first row that is listed.
-func leadingRow(cells []kernel.Cell) (row, rest []kernel.Cell) {
+// nextRows drops the cells of the first row that is listed.
+func nextRows(cells []kernel.Cell) []kernel.Cell {
 	end := 1
 	for end < len(cells) && cells[end].Row == cells[0].Row {
 		end++
 	}
-	return cells[:end], cells[end:]
+	return cells[end:]
 }
 
 func compareCells(a, b kernel.Cell) int {

@@ -28,7 +28,7 @@ func (l *Local) maskWild(c *Chain, values kernel.Matrix) {
 			r.culprits, previous = r.culprits[:0], 0
 			for suspects := l.finder.Beyond(l.Residuals, kernel.Repeat(c.view.wildLimit)); len(suspects) > 0; {
 				l.accuse(c, suspects[0].Row)
-				_, suspects = leadingRow(suspects)
+				suspects = nextRows(suspects)
 			}
 		}
 		for _, earlier := range r.culprits[:previous] {

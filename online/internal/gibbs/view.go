@@ -132,7 +132,8 @@ func (v *view) start(c *Chain) Start {
 		}
 	}
 	s.Sparse = c.D() >= 192 && active < float64(k)/3
-	s.Pursuit = inflation > 8 && active < float64(min(k, c.D()))/3
+	mostlyOn := slices.ContainsFunc(c.Features, func(f Feature) bool { return f.Weight > 0.7 })
+	s.Pursuit = inflation > 8 && !mostlyOn && active < float64(min(k, c.D()))/3
 	// The linear estimate is nearly right but for features that overlap and are often off.
 	if inflation > 2 || c.Spec.Slab == model.Laplace {
 		s.Sweeps = 3

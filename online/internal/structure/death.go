@@ -99,4 +99,6 @@ func (r *review) suspects(weakest int) []int {
 	return suspects
 }
 
-func (r *review) dropOnTrial(k int) bool { return r.adoptIfBetter(without(r.chain, k), 3, -r.searchError()) }
+func (r *review) dropOnTrial(k int) bool {
+	return r.adoptIfBetter(without(r.chain, k), 3, -r.searchError())
+}

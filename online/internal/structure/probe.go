@@ -10,8 +10,9 @@ import (
 )
 
 // Probe looks in the latest consecutive rows for a source that has just started. It
-// returns a copy of the chain with that feature last and an empty batch, or nil.
-func Probe(c *gibbs.Chain, recent kernel.Matrix, slow bool, rng *rand.Rand) *gibbs.Chain {
+// returns a copy of the chain with that feature last and an empty batch, or nil. On a slow
+// feed, the source must be bar times the least that matters.
+func Probe(c *gibbs.Chain, recent kernel.Matrix, slow bool, bar float64, rng *rand.Rand) *gibbs.Chain {
 	if c.Spec.Switching == model.AlwaysOn || c.K() >= min(c.Spec.Sources, c.D()-1) {
 		return nil
 	}
@@ -23,7 +24,7 @@ func Probe(c *gibbs.Chain, recent kernel.Matrix, slow bool, rng *rand.Rand) *gib
 		return nil
 	}
 	loading, weight := r.novelLoading(direction)
-	if loading == nil || r.slight(loading) {
+	if loading == nil || r.addedEffect(loading) < 2*bar*r.leastEffect() {
 		return nil
 	}
 	feature := gibbs.Feature{Lambda: 1, Weight: weight}
@@ -48,7 +49,7 @@ const fewestActivations = 8
 // few rows. It returns a copy with a plainly better loading in its place, or nil.
 func Reconsider(c *gibbs.Chain, recent kernel.Matrix, slow bool, rng *rand.Rand) *gibbs.Chain {
 	last := c.K() - 1
-	rival := Probe(without(c, last), recent, slow, rng)
+	rival := Probe(without(c, last), recent, slow, 1, rng)
 	if rival == nil || math.Abs(Cosine(rival.Whitened().Row(last), c.Whitened().Row(last))) < 0.7 {
 		return nil
 	}
@@ -64,11 +65,11 @@ func Reconsider(c *gibbs.Chain, recent kernel.Matrix, slow bool, rng *rand.Rand)
 	return rival
 }
 
-// slight says whether a new loading adds too little to the present ones to matter.
-func (r *review) slight(loading []float32) bool {
+// addedEffect is the energy, in channel variances, that a new loading has beyond the present ones.
+func (r *review) addedEffect(loading []float32) float64 {
 	c := r.chain.Grown(1)
 	c.Place(r.chain.K(), loading)
-	return novelty(relative(c, c.Whitened()), r.chain.K(), r.chain.Indices()) < 2*r.leastEffect()
+	return novelty(relative(c, c.Whitened()), r.chain.K(), r.chain.Indices())
 }
 
 // novelDirection returns a whitened direction, shared by several channels, in which

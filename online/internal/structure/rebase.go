@@ -22,7 +22,7 @@ func (r *review) rebase() bool {
 	}
 	rebased := r.rebaseBySparsity(free)
 	mostlyOn := func(k int) bool { return r.chain.Features[k].Weight > 0.5 }
-	if c.Spec.Switching != model.AlwaysOn && !c.Spec.Plain && slices.ContainsFunc(free, mostlyOn) {
+	if c.Spec.Switching != model.AlwaysOn && !c.Spec.Plain && (r.young || r.changed) && slices.ContainsFunc(free, mostlyOn) {
 		rebased = r.rebaseByEntropy(free) || rebased
 	}
 	return rebased

@@ -14,6 +14,7 @@ type review struct {
 	*sample
 	chain   *gibbs.Chain
 	slow    bool // see [Slow]
+	young   bool // the sample is still a good part of what the chain has seen
 	changed bool
 
 	scored   *gibbs.Chain // the chain whose score is standing
@@ -24,7 +25,7 @@ type review struct {
 // The copy's statistics are those of the rows. It also says whether a move was made.
 // Held features stay as they are, and so does any that the rows hardly show.
 func Review(c *gibbs.Chain, rows kernel.Matrix, slow bool, rng *rand.Rand) (*gibbs.Chain, bool) {
-	r := &review{sample: borrow(rows, rng), chain: c.Grown(0), slow: slow}
+	r := &review{sample: borrow(rows, rng), chain: c.Grown(0), slow: slow, young: c.Rows <= 6*float64(rows.Rows)}
 	defer samples.Put(r.sample)
 	r.holdAbsent()
 	if r.refit(r.chain, 1); c.Rows == 0 {

@@ -26,7 +26,7 @@ type sample struct {
 	gaps, chunkGaps []kernel.Cell
 	finder          kernel.Finder
 	local           gibbs.Local
-	expected, work  kernel.Matrix
+	work            kernel.Matrix
 }
 
 var samples = sync.Pool{New: func() any { return new(sample) }}
