@@ -3,14 +3,18 @@
 package integration
 
 import (
+	"bufio"
 	"fmt"
+	"io"
 	"math/rand/v2"
+	"net"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/eclipse/paho.mqtt.golang/packets"
 	"github.com/stretchr/testify/require"
 
 	"github.com/buffet-io/buffet/internal/simulate"
@@ -86,16 +90,36 @@ func eachReading(feed simulate.Feed, from, to int, send func(channel, payload st
 	}
 }
 
+// flood publishes each reading at QoS 1. A full client would take as much of the machine as ingest does.
+func flood(b *testing.B, broker *mosquitto, feed simulate.Feed, from, to int) {
+	conn, err := net.Dial("tcp", broker.address)
+	require.NoError(b, err)
+	defer conn.Close()
+	acknowledged := make(chan error)
+	go func() {
+		const answerBytes = 4 // to the connection, and to each message
+		_, err := io.CopyN(io.Discard, conn, int64(answerBytes*(1+(to-from)*liveChannels)))
+		acknowledged <- err
+	}()
+	out, connect := bufio.NewWriter(conn), packets.NewControlPacket(packets.Connect).(*packets.ConnectPacket)
+	connect.ProtocolName, connect.ProtocolVersion, connect.CleanSession = "MQTT", 4, true
+	require.NoError(b, connect.Write(out))
+	publish := packets.NewControlPacket(packets.Publish).(*packets.PublishPacket)
+	eachReading(feed, from, to, func(channel, payload string) {
+		publish.Qos, publish.MessageID, publish.TopicName, publish.Payload = 1, publish.MessageID%60_000+1, channel, []byte(payload)
+		_ = publish.Write(out) // Flush reports it
+	})
+	require.NoError(b, out.Flush())
+	require.NoError(b, <-acknowledged)
+}
+
 // BenchmarkLiveMQTT sends one reading a message at QoS 1. Each iteration is a row of 32: try -benchtime 20000x.
 func BenchmarkLiveMQTT(b *testing.B) {
 	for _, window := range []int{20, 1000} { // Mosquitto's default, and the one that the manual advises
 		b.Run(fmt.Sprint("inflight=", window), func(b *testing.B) {
 			broker, feed := startMosquitto(b, fmt.Sprint("max_inflight_messages ", window)), plantedRows(5000)
-			r, sensors := startLiveRig(b, "--mqtt", broker.address, "--topic", "#"), broker.publisher()
-			r.throughput(b, func(from, to int) {
-				eachReading(feed, from, to, sensors.publish)
-				sensors.flush()
-			})
+			r := startLiveRig(b, "--mqtt", broker.address, "--topic", "#")
+			r.throughput(b, func(from, to int) { flood(b, broker, feed, from, to) })
 		})
 	}
 }

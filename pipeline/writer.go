@@ -150,6 +150,9 @@ func (w *Writer) Append(ctx context.Context, rows Rows) error {
 	if entry.Live, entry.Step = rows.Live, cmp.Or(rows.Step, w.options.Step, entry.Step); entry.Step == 0 {
 		entry.Step = schema.MedianStep(rows.Readings.Times)
 	}
+	if channels := rows.Readings.Channels; entry.FirstRow == 0 {
+		entry.FirstChannels = slices.Clone(channels[:min(len(channels), 4)])
+	}
 	if entry.Serial == 0 {
 		var err error
 		if entry.Settings, err = w.options.Settings.Resolved(entry.Step, nil); err != nil {

@@ -40,6 +40,8 @@ type EntryHead struct {
 	LatestTime int64
 	// Step is the usual time between rows, once that is known.
 	Step time.Duration `json:",omitempty"`
+	// FirstChannels names a few of the first rows' channels, by which a later input sees whether it has the same.
+	FirstChannels []string `json:",omitempty"`
 	// Live says that the last rows came as they were measured, so that their events are news.
 	Live bool `json:",omitempty"`
 	// Serial counts the entries that are not labels, and Writer identifies who wrote the last of them.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -38,6 +39,8 @@ type feed struct {
 
 	writer *pipeline.Writer // nil until it is open
 	gate   *gate.Gate
+	// compared says that the live channels have been set beside the history's.
+	compared bool
 	// taken is the last raw message that the gate has been given.
 	taken uint64
 	// lost is the time that the feed has spent unable to read, which its timeouts leave out.
@@ -257,6 +260,7 @@ func (f *feed) write(ctx context.Context, now gate.Now, last bool) (time.Duratio
 			f.release()
 			return next, nil
 		}
+		f.compareChannels(rows.Readings.Channels)
 		var err error
 		if rows.Position, err = f.gate.Save(now); err != nil {
 			return 0, err
@@ -264,5 +268,18 @@ func (f *feed) write(ctx context.Context, now gate.Now, last bool) (time.Duratio
 		if err := f.writer.Append(ctx, rows); err != nil {
 			return 0, err
 		}
+	}
+}
+
+// compareChannels warns once if the live readings seem to call the history's channels by other names.
+func (f *feed) compareChannels(channels []string) {
+	if f.compared || len(channels) == 0 {
+		return
+	}
+	f.compared = true
+	first := f.writer.Head().FirstChannels
+	if len(first) > 0 && !slices.ContainsFunc(f.gate.Names(), func(name string) bool { return slices.Contains(first, name) }) {
+		f.options.Log.Warn().Str("feed", f.name).Strs("before", first).Strs("now", channels[:min(len(channels), len(first))]).
+			Msg("the live channels have other names than the feed's first rows, so they count as new; --topic-prefix or --channels can match them")
 	}
 }

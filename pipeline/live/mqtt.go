@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/url"
 	"os"
@@ -142,6 +143,7 @@ func (d *door) mqttSession(ctx context.Context, broker *url.URL, subscribed func
 		SetCustomOpenConnectionFn(func(broker *url.URL, _ paho.ClientOptions) (net.Conn, error) {
 			return dialMQTT(connected, broker, tlsConfig)
 		}).
+		SetLogger(slog.New(slog.DiscardHandler)). // its default formats several lines for each message, and drops them
 		SetConnectionLostHandler(func(_ paho.Client, err error) { lost(err) }).
 		SetDefaultPublishHandler(func(_ paho.Client, received paho.Message) { d.receiveMQTT(connected, received) }))
 	defer func() {

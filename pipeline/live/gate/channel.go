@@ -1,7 +1,9 @@
 package gate
 
 import (
+	"maps"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/buffet-io/buffet/internal/table"
@@ -141,3 +143,6 @@ func (g *Gate) noticeSilence(now Now) time.Duration {
 	g.Quiet, g.notices = true, append(g.notices, online.Event{Kind: schema.FeedQuiet})
 	return never
 }
+
+// Names returns the channels that have been heard from.
+func (g *Gate) Names() []string { return slices.Collect(maps.Keys(g.index)) }
