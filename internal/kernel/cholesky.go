@@ -1,7 +1,5 @@
 package kernel
 
-import "slices"
-
 // The routines of this file solve many small systems at once, one in each column
 // or "lane". A K×K matrix takes K·K rows. One that is shared by all the lanes is
 // only [Lanes] wide, and holds each of its values that many times.
@@ -13,13 +11,6 @@ func Share(dst *Matrix, m Matrix) {
 		Broadcast(dst.Slice(i*m.Rows, (i+1)*m.Rows), m.Row(i))
 	}
 }
-
-// Broadcast fills row i of dst, which is at most 256 wide, with values[i].
-func Broadcast(dst Matrix, values []float32) {
-	Mul(dst, Matrix{Rows: dst.Rows, Cols: 1, Stride: 1, Data: values}, Matrix{Rows: 1, Cols: dst.Cols, Data: ones})
-}
-
-var ones = slices.Repeat([]float32{1}, 256)
 
 // holds says whether m has, or shares, a size×size matrix for so many lanes.
 func (m *Matrix) holds(size, lanes int) bool {

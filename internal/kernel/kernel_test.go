@@ -68,7 +68,9 @@ func TestTranspose(t *testing.T) {
 		dst := positive(rng, src.Cols, src.Rows)
 		Transpose(dst, src)
 		assert.True(t, mat.Equal(dense(src).T(), dense(dst)))
-		return []Matrix{dst}
+		Broadcast(src, dst.Row(0))
+		assert.Equal(t, dst.Row(0)[src.Rows-1], src.Row(src.Rows - 1)[src.Cols-1])
+		return []Matrix{dst, src}
 	})
 }
 

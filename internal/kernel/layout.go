@@ -23,6 +23,18 @@ func (m Matrix) Transposed() Matrix {
 	return out
 }
 
+// Broadcast fills row i of dst, padding included, with values[i].
+func Broadcast(dst Matrix, values []float32) {
+	must(len(values) >= dst.Rows && dst.covers(dst.Rows, dst.Cols))
+	broadcast(dst, values)
+}
+
+func broadcastPlain(dst Matrix, values []float32) {
+	for i := range dst.Rows {
+		Fill(dst.Padded(i), values[i])
+	}
+}
+
 // Standardise sets dst[d][i] = (columns[d][from+i] − centre[d])·gain[d], worked out
 // in float64. It leaves dst's padding as it is.
 func Standardise(dst Matrix, columns [][]float64, from int, centre, gain []float64) {

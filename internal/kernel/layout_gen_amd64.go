@@ -20,6 +20,23 @@ func transpose(dst, src Matrix) {
 }
 
 //go:noescape
+func broadcastAVX2(dst Matrix, values []float32)
+
+//go:noescape
+func broadcastAVX512(dst Matrix, values []float32)
+
+func broadcast(dst Matrix, values []float32) {
+	switch active {
+	case AVX512:
+		broadcastAVX512(dst, values)
+	case AVX2:
+		broadcastAVX2(dst, values)
+	default:
+		broadcastPlain(dst, values)
+	}
+}
+
+//go:noescape
 func standardiseAVX2(dst Matrix, columns [][]float64, from int, centre, gain []float64)
 
 //go:noescape

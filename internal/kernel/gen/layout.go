@@ -5,6 +5,7 @@ import "github.com/mmcloughlin/avo/operand"
 func init() {
 	families["layout"] = []kernel{
 		{"transpose", "dst, src Matrix", transpose},
+		{"broadcast", "dst Matrix, values []float32", broadcast},
 		{"standardise", "dst Matrix, columns [][]float64, from int, centre, gain []float64", standardise},
 	}
 }
@@ -89,6 +90,15 @@ func shuffleSquare(u *unit, rows []value) []value {
 		stage(4, parts(0x20), parts(0x31))
 	}
 	return rows
+}
+
+func broadcast(u *unit) {
+	dst, stride, span, values, row := u.data("dst"), u.stride("dst"), u.span("dst"), u.first("values"), u.zero()
+	u.loop(row, u.param("dst", "Rows"), 1, func() {
+		x, offset := u.broadcast(operand.Mem{Base: values, Index: row, Scale: 4}), u.zero()
+		u.loop(offset, span, u.width(), func() { u.store(indexed(dst, offset), x) })
+		u.ADDQ(stride, dst)
+	})
 }
 
 func standardise(u *unit) {

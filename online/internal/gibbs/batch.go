@@ -65,7 +65,11 @@ func (c *Chain) add(l *Local, residuals kernel.Matrix) {
 	}
 	terms := l.X
 	if spec.Noise == model.PerRow {
-		terms, residuals = weigh(&b.terms, terms, l.weights), weigh(&b.weighted, residuals, l.weights)
+		b.spare = sized(b.spare, terms.Rows)
+		for row := range b.spare {
+			b.spare[row] = kernel.Sqrt(l.weights[row])
+		}
+		terms, residuals = weigh(&b.terms, terms, b.spare), weigh(&b.weighted, residuals, b.spare)
 	}
 	kernel.TransMulAdd(b.Gram, terms, terms)
 	if c.Start.Sparse {
@@ -95,11 +99,9 @@ func (b *Batch) signsOf(x kernel.Matrix) kernel.Matrix {
 }
 
 // weigh multiplies each row by the square root of its weight.
-func weigh(dst *kernel.Matrix, m kernel.Matrix, weights []float32) kernel.Matrix {
+func weigh(dst *kernel.Matrix, m kernel.Matrix, roots []float32) kernel.Matrix {
 	dst.Reshape(m.Rows, m.Cols)
-	for row := range m.Rows {
-		kernel.Fill(dst.Padded(row), kernel.Sqrt(weights[row]))
-	}
+	kernel.Broadcast(*dst, roots)
 	kernel.Multiply(*dst, *dst, m)
 	return *dst
 }

@@ -206,17 +206,16 @@ func (c *Chain) Restart() {
 func (c *Chain) Rescale(s []float64, keep float64) {
 	s = append(slices.Clip(s), 1)
 	factors := kernel.NewMatrix(len(s), len(s))
-	by := make([]float32, c.G.Stride)
+	up, down := make([]float32, len(s)), make([]float32, len(s))
 	for i, si := range s {
 		for j, sj := range s {
 			factors.Row(i)[j] = float32(keep / (si * sj))
 		}
-		kernel.Fill(by, float32(si))
-		kernel.Multiply(c.G.Slice(i, i+1), c.G.Slice(i, i+1), kernel.Repeat(by))
-		kernel.Multiply(c.Mean.Slice(i, i+1), c.Mean.Slice(i, i+1), kernel.Repeat(by))
-		kernel.Fill(by, float32(keep/si))
-		kernel.Multiply(c.Cross.Slice(i, i+1), c.Cross.Slice(i, i+1), kernel.Repeat(by))
+		up[i], down[i] = float32(si), float32(keep/si)
 	}
+	scaleRows(c.G, up)
+	scaleRows(c.Mean, up)
+	scaleRows(c.Cross, down)
 	kernel.Multiply(c.Gram, c.Gram, factors)
 	var shared kernel.Matrix
 	for _, gram := range c.GappyGram {
@@ -239,6 +238,14 @@ func (c *Chain) Rescale(s []float64, keep float64) {
 	c.Restart()
 }
 
+func scaleRows(m kernel.Matrix, factors []float32) {
+	by := kernel.NewMatrix(m.Rows, kernel.Lanes)
+	kernel.Broadcast(by, factors)
+	for from := 0; from < m.Cols; from += kernel.Lanes {
+		kernel.Multiply(m.Columns(from, from+kernel.Lanes), m.Columns(from, from+kernel.Lanes), by)
+	}
+}
+
 // Finite says whether the parameters are all numbers. One that is not soon spreads to the noise.
 func (c *Chain) Finite() bool {
 	sum := c.Alpha
@@ -258,10 +265,6 @@ func (c *Chain) Typical(k int) float64 { return 1 / math.Sqrt(c.Features[k].Lamb
 func (c *Chain) Whitened() kernel.Matrix {
 	out := kernel.NewMatrix(c.K(), c.D())
 	kernel.Multiply(out, c.Mean, kernel.Repeat(c.current().whitener))
-	for k := range out.Rows {
-		for d := range out.Row(k) {
-			out.Row(k)[d] *= float32(c.Typical(k))
-		}
-	}
+	scaleRows(out, c.view.slabSD)
 	return out
 }

@@ -191,11 +191,8 @@ func (c *Chain) Loadings() kernel.Matrix {
 	v := c.current()
 	if v.loadings.Rows == 0 {
 		v.loadings.Reshape(c.K(), c.D())
-		for k, sd := range v.slabSD {
-			row := v.loadings.Slice(k, k+1)
-			kernel.Fill(row.Data, sd)
-			kernel.Multiply(row, row, c.Draw().Slice(k, k+1))
-		}
+		kernel.Broadcast(v.loadings, v.slabSD)
+		kernel.Multiply(v.loadings, v.loadings, c.Draw())
 	}
 	return v.loadings
 }
