@@ -5,6 +5,8 @@ package integration
 import (
 	"encoding/json"
 	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -56,8 +58,33 @@ func TestAFitStartsAStream(t *testing.T) {
 		streamed := t.TempDir()
 		buffet(t, append([]string{"run", file.path, "--out", streamed, "--from", fitted}, extra...)...)
 		require.Len(t, modelIn(t, streamed).Sources, 3, extra)
-		require.Regexp(t, `\n599,[^,]+,[0-9]`, buffet(t, "export", streamed, "rows"))
+		require.Regexp(t, `(?s)\n0,[^,]+,[0-9].*\n599,[^,]+,[0-9]`, buffet(t, "export", streamed, "rows"), "every row has a score")
+		require.Equal(t, missingIn(t, fitted), missingIn(t, streamed), "the fit's gaps are not counted again")
 	}
+
+	foreign := filepath.Join(t.TempDir(), "foreign.csv")
+	require.NoError(t, os.WriteFile(foreign, []byte("flow,level\n1.5,2.5\n3.5,1.5\n"), 0o600))
+	refused := start(t, "buffet", "run", foreign, "--out", t.TempDir(), "--from", fitted, "--frozen")
+	require.Equal(t, 1, refused.wait())
+	require.Contains(t, refused.output.String(), "share no channel")
+}
+
+func missingIn(t testing.TB, dir string) []string {
+	return regexp.MustCompile(`"missing": \d+`).FindAllString(buffet(t, "export", dir, "model"), -1)
+}
+
+func TestTheSummaryClaimsNothingAboutWhatWasNotWatched(t *testing.T) {
+	summary := func(args ...string) string {
+		run := start(t, "buffet", append([]string{"run", "--out", t.TempDir()}, args...)...)
+		require.Equal(t, 0, run.wait())
+		return run.output.String()
+	}
+	require.Contains(t, summary(wholeFile(t, "pumps", 256).path), "Still warming up")
+	require.Contains(t, summary(wholeFile(t, "pumps", 300).path), "No sources yet")
+	early, late := wholeFile(t, "pumps", 600).path, filepath.Join(t.TempDir(), "late.csv")
+	require.Contains(t, summary(early, "--no-learn", "0.."), "No row has been scored")
+	require.NoError(t, os.WriteFile(late, []byte("c0,newcomer\n"+strings.Repeat("1.5,2.5\n", 300)), 0o600))
+	require.Regexp(t, "Not watched.*: newcomer", summary(early, late, "--learn-rows", "500"))
 }
 
 func TestRowsBeforeABadLineAreKept(t *testing.T) {

@@ -26,6 +26,8 @@ type FitReport struct {
 	WarmUp    int      `json:"warm_up"` // sweeps discarded from each chain
 	Draws     int      `json:"draws"`   // draws kept from each chain
 	Thin      int      `json:"thin"`    // sweeps for each draw
+	// Every is for a caller to note that the table held only every Nth row of a feed.
+	Every int `json:"every,omitempty"`
 	// Sources is the posterior over the number of sources, and Features that over
 	// the number of features, however slight. Both are in order of count.
 	Sources  []CountProbability `json:"sources"`

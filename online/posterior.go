@@ -18,6 +18,8 @@ type Channel struct {
 	NoiseSD float64 // the standard deviation of what the sources leave unexplained
 	Missing int64   // readings that were missing
 	Masked  int64   // readings that were infinite or absurd, and were treated as missing
+	// Unwatched says that too few of its readings have been learned from for it to be scored or filled.
+	Unwatched bool
 }
 
 // Source summarises one source. Its id is never reused and its sign never flips.

@@ -28,6 +28,7 @@ type state struct {
 	Config   Config
 	Rows     int64
 	Origin   int64 // the first row of the warm-up, from which the monitor and the filler count
+	Counted  int64 // the row from which gaps are counted
 	Channels channels
 	WarmUp   *warmUp // nil afterwards
 
@@ -72,6 +73,15 @@ func (s *Stream) Rows() int64 { return s.state.Rows }
 // Channels returns every channel named so far, in order of appearance. The caller must not change the slice.
 func (s *Stream) Channels() []string { return s.state.Channels.Names }
 
+// ResetCounts starts the counts of missing and masked readings again, for a stream that is to carry on with another feed.
+func (s *Stream) ResetCounts() {
+	s.state.Counted = s.state.Rows
+	for i := range s.state.Channels.States {
+		state := &s.state.Channels.States[i]
+		state.Missing, state.Masked = 0, 0
+	}
+}
+
 // Observe scores the batch's rows and learns from them, overwriting results.
 // After an error the stream is as it was.
 func (s *Stream) Observe(batch Batch, results *Results) error {
@@ -80,7 +90,7 @@ func (s *Stream) Observe(batch Batch, results *Results) error {
 	if st.WarmUp != nil {
 		counted = st.Origin // its gaps are counted when it ends
 	}
-	if err := s.binding.bind(&st.Channels, batch, counted); err != nil {
+	if err := s.binding.bind(&st.Channels, batch, max(0, counted-st.Counted)); err != nil {
 		return fmt.Errorf("%w: %w", ErrBatch, err)
 	}
 	defer s.binding.release()

@@ -16,7 +16,7 @@ func (s *Stream) Summary() Summary {
 	summary := Summary{Model: st.Config.Model, Rows: st.Rows}
 	psi := c.TypicalNoise()
 	for i, state := range st.Channels.States {
-		channel := Channel{Name: st.Channels.Names[i], Missing: state.Missing, Masked: state.Masked}
+		channel := Channel{Name: st.Channels.Names[i], Missing: state.Missing, Masked: state.Masked, Unwatched: state.Slot < 0}
 		if d := state.Slot; d >= 0 && c.Channels[d].Ready && c.Rows > 0 {
 			slot := st.Channels.Slots[d]
 			channel.Mean, channel.NoiseSD = slot.reading(c.Mean.Row(c.K())[d]), slot.Scale*math.Sqrt(psi[d])

@@ -32,16 +32,7 @@ func (m *model) checkpoint() (*schema.Checkpoint, error) {
 func (m *model) rows() int64 { return m.engine.Rows() - m.RowOffset }
 
 func (m *model) start(entry *schema.Entry) (err error) {
-	switch start := entry.Start; {
-	case start.State != nil:
-		m.engine = new(online.Stream)
-		err = m.engine.UnmarshalBinary(start.State)
-	case start.Draw != nil:
-		m.engine, err = online.NewStreamFrom(entry.Settings.Config, *start.Draw)
-	default:
-		m.engine, err = online.NewStream(entry.Settings.Config)
-	}
-	if err == nil {
+	if m.engine, err = startEngine(entry.Settings.Config, entry.Start); err == nil {
 		m.RowOffset = m.engine.Rows()
 	}
 	return err

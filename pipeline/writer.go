@@ -31,6 +31,8 @@ type WriterOptions struct {
 	Settings schema.Settings
 	// Start is the model that a new feed starts from.
 	Start schema.Start
+	// Rehearsal holds rows that Start's draw was fitted to. The feed warms up on them, and not on its own.
+	Rehearsal table.Batch
 	// Step is the time between rows, for settings given as durations. Zero takes it from the first rows.
 	Step time.Duration
 	// Quota is [DefaultQuota] if zero.
@@ -158,10 +160,8 @@ func (w *Writer) Append(ctx context.Context, rows Rows) error {
 		if entry.Settings, err = w.options.Settings.Resolved(entry.Step, nil); err != nil {
 			return err
 		}
-		if entry.Start = w.options.Start; entry.Start.Draw != nil {
-			if _, err := online.NewStreamFrom(entry.Settings.Config, *entry.Start.Draw); err != nil {
-				return err
-			}
+		if entry.Start, err = w.options.start(entry.Settings.Config, rows.Readings.Channels); err != nil {
+			return err
 		}
 	}
 	if len(rows.Readings.Times) > 0 {

@@ -29,6 +29,7 @@ var channels = structs(
 	field("noise_sd", float64s, func(c *online.Channel) *float64 { return &c.NoiseSD }),
 	field("missing", int64s, func(c *online.Channel) *int64 { return &c.Missing }),
 	field("masked", int64s, func(c *online.Channel) *int64 { return &c.Masked }),
+	field("unwatched", bools, func(c *online.Channel) *bool { return &c.Unwatched }),
 )
 
 var sources = structs(

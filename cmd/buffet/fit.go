@@ -81,6 +81,7 @@ func (c fitCommand) Run(ctx context.Context, console console) error {
 	} else if err != nil {
 		return err
 	}
+	fit.Report.Every = c.Every
 	if err := results.SaveFit(ctx, c.Feed, readings, fit); err != nil {
 		return err
 	}

@@ -36,5 +36,7 @@ func TestRecordKeepsTheRowsBeforeABadLine(t *testing.T) {
 	require.Regexp(t, `(?s)a recording\nRows +3\n.*flow \(l/s\) +l/s +2 +2 `, inspected(t, inspectCommand{Files: []string{target}}))
 
 	record.To = source
+	require.ErrorContains(t, record.Run(t.Context(), console{Err: io.Discard}), "end its name in .arrow")
+	record.Files, record.To = []string{target}, target
 	require.ErrorContains(t, record.Run(t.Context(), console{Err: io.Discard}), "would replace an input")
 }

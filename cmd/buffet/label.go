@@ -16,7 +16,7 @@ type labelCommand struct {
 	Feed     string        `help:"The feed, if there are several."`
 	Source   int           `placeholder:"ID" help:"The source to name."`
 	Alarm    *int64        `placeholder:"ROW" help:"Any row of the past alarm to name. It alarms by that name whenever it returns."`
-	Name     string        `required:"" help:"The name."`
+	Name     string        `required:"" help:"The name. An empty one takes a label off."`
 	Fault    bool          `help:"Mark the source as a fault, so that it alarms by name whenever it is on."`
 	Wait     time.Duration `default:"30s" help:"How long to wait for a worker to apply the label."`
 }
@@ -27,7 +27,7 @@ func (c labelCommand) Run(ctx context.Context, console console) error {
 	}
 	label, what := online.Label{Source: c.Source, Name: c.Name, Fault: c.Fault}, fmt.Sprintf("Source %d", c.Source)
 	if c.Alarm != nil {
-		label.AlarmRow, label.Fault, what = *c.Alarm, true, fmt.Sprintf("The alarm at row %d", *c.Alarm)
+		label.AlarmRow, label.Fault, what = *c.Alarm, c.Name != "", fmt.Sprintf("The alarm at row %d", *c.Alarm)
 	}
 	err := c.Pipeline.visit(ctx, func(ctx context.Context, bus *pipeline.Bus) error {
 		ctx, cancel := context.WithTimeout(ctx, c.Wait)
@@ -47,7 +47,9 @@ func (c labelCommand) Run(ctx context.Context, console console) error {
 	if err != nil {
 		return err
 	}
-	if label.Fault {
+	if c.Name == "" {
+		fmt.Fprintf(console.Err, "%s now has no name.\n", what)
+	} else if label.Fault {
 		fmt.Fprintf(console.Err, "%s is now the fault %q, and alarms by that name whenever it returns.\n", what, c.Name)
 	} else {
 		fmt.Fprintf(console.Err, "%s is now %q.\n", what, c.Name)

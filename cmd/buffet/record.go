@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 
+	"github.com/buffet-io/buffet/internal/export"
 	"github.com/buffet-io/buffet/internal/input"
 	"github.com/buffet-io/buffet/internal/recording"
 )
@@ -23,6 +24,9 @@ type recordCommand struct {
 }
 
 func (c *recordCommand) Run(ctx context.Context, console console) error {
+	if format, err := export.FormatOf(c.To); err == nil && format != export.Arrow {
+		return fmt.Errorf("--to %s: a recording is an Arrow file, so end its name in .arrow", c.To)
+	}
 	if len(c.Files) > 0 && !c.Inputs.Live.Given() {
 		if source, err := os.Stat(c.Files[0]); err == nil && source.IsDir() && len(c.Files) == 1 {
 			return c.recordStored(ctx, console, c.Files[0])

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -73,16 +74,50 @@ func (s runSummary) print(ctx context.Context, out io.Writer, results *store.Sto
 	for _, note := range append(s.notes, gapNotes(model)...) {
 		fmt.Fprintln(out, " ", note)
 	}
-	if feed.Rows < online.WarmUpRows && s.head.Settings.Origin == "" {
-		fmt.Fprintf(out, "\nStill warming up: %d of %d rows. Run again when there are more.\n", feed.Rows, online.WarmUpRows)
-		return nil
+	if warming, err := warmingUp(ctx, view); err != nil || warming {
+		printWarmUp(out, feed.Rows)
+		return err
 	}
+	printUnwatched(out, model)
 	printSourceTable(out, feed, model)
 	if err := printAlarmTable(ctx, out, results, feed); err != nil {
 		return err
 	}
 	fmt.Fprintf(out, "\nNext: buffet serve %[1]s, buffet report %[1]s, or buffet export %[1]s model\n", s.dir)
 	return nil
+}
+
+// warmingUp reports whether the feed's last row has no score.
+func warmingUp(ctx context.Context, view *store.View) (warming bool, err error) {
+	last := store.Span{From: view.Rows - 1, To: view.Rows}
+	err = view.Scan(ctx, last, store.Selection{Tables: []store.Table{store.Rows}}, func(chunk *store.Chunk) error {
+		warming = math.IsNaN(float64(chunk.Score[0]))
+		return nil
+	})
+	return warming, err
+}
+
+func printWarmUp(out io.Writer, rows int64) {
+	if rows <= online.WarmUpRows {
+		fmt.Fprintf(out, "\nStill warming up: %d of %d rows. Run again when there are more, or try buffet fit, which suits a short table.\n", rows, online.WarmUpRows)
+	} else {
+		fmt.Fprintln(out, "\nNo row has been scored: the warm-up still waits for readings that it may learn from.")
+	}
+}
+
+func printUnwatched(out io.Writer, model online.Summary) {
+	var names []string
+	for _, channel := range model.Channels {
+		if channel.Unwatched {
+			names = append(names, printable(channel.Name))
+		}
+	}
+	if rest := len(names) - shownSources; rest > 0 {
+		names = append(names[:shownSources], fmt.Sprintf("and %d more", rest))
+	}
+	if len(names) > 0 {
+		fmt.Fprintf(out, "  Not watched, for lack of readings to learn from: %s.\n", strings.Join(names, ", "))
+	}
 }
 
 func gapNotes(model online.Summary) (notes []string) {
@@ -95,13 +130,16 @@ func gapNotes(model online.Summary) (notes []string) {
 		notes = append(notes, fmt.Sprintf("Missing: %s (%.2g%%).", counted(missing, "reading"), min(share, 99)))
 	}
 	if masked > 0 {
-		notes = append(notes, fmt.Sprintf("Masked as infinite or absurd: %s.", counted(masked, "reading")))
+		notes = append(notes, fmt.Sprintf("Masked as absurdly far from the channel's usual range: %s.", counted(masked, "reading")))
 	}
 	return notes
 }
 
 func printSourceTable(out io.Writer, feed store.Feed, model online.Summary) {
-	if len(model.Sources) == 0 {
+	if len(model.Sources) == 0 && feed.Rows < 4*online.WarmUpRows {
+		fmt.Fprintln(out, "\nNo sources yet: one is listed once it has lasted a few hundred rows. buffet fit suits a short table.")
+		return
+	} else if len(model.Sources) == 0 {
 		fmt.Fprintln(out, "\nNo sources: nothing moves several channels together.")
 		return
 	}
@@ -163,6 +201,9 @@ func printAlarmTable(ctx context.Context, out io.Writer, results *store.Store, f
 			length += " so far"
 		}
 		what := alarm.Name
+		if what != "" && len(alarm.Blame) > 0 {
+			what += ":"
+		}
 		if len(alarm.Blame) > 0 {
 			blame := alarm.Blame[0]
 			what += fmt.Sprintf(" %s read %g, expected %g", blame.Channel, rounded(float64(blame.Observed), 4), rounded(float64(blame.Expected), 4))

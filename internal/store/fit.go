@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -78,7 +79,9 @@ func (s *Store) SaveFit(ctx context.Context, feed string, readings table.Batch, 
 // FitReport returns what was stored with a fit.
 func (s *Store) FitReport(ctx context.Context, feed string) (online.FitReport, error) {
 	report, err := first(ctx, s.db, scanJSON[online.FitReport], `SELECT report FROM fits WHERE feed = $1`, feed)
-	if err != nil {
+	if errors.Is(err, ErrNotFound) {
+		return report, fmt.Errorf("diagnostics %w: they come from buffet fit, and feed %s is a stream", err, feed)
+	} else if err != nil {
 		return report, fmt.Errorf("a fit of feed %s: %w", feed, err)
 	}
 	return report, nil

@@ -30,6 +30,8 @@ type ChannelJSON struct {
 	NoiseSD float64 `json:"noise_sd"`
 	Missing int64   `json:"missing"`
 	Masked  int64   `json:"masked"`
+
+	Unwatched bool `json:"unwatched,omitempty"`
 }
 
 // SourceJSON has the fields of an [online.Source].
@@ -50,7 +52,7 @@ type SourceJSON struct {
 func NewModelJSON(feed string, summary online.Summary, units []string) ModelJSON {
 	model := ModelJSON{feed, summary.Model, summary.Rows, []ChannelJSON{}, []SourceJSON{}}
 	for i, c := range summary.Channels {
-		model.Channels = append(model.Channels, ChannelJSON{c.Name, "", c.Mean, c.NoiseSD, c.Missing, c.Masked})
+		model.Channels = append(model.Channels, ChannelJSON{c.Name, "", c.Mean, c.NoiseSD, c.Missing, c.Masked, c.Unwatched})
 		if i < len(units) {
 			model.Channels[i].Unit = units[i]
 		}
@@ -69,7 +71,7 @@ func (s *Store) Model(ctx context.Context, feed string) (online.Summary, error) 
 	}
 	summary := online.Summary{Model: model.Model, Rows: model.Rows}
 	for _, c := range model.Channels {
-		summary.Channels = append(summary.Channels, online.Channel{Name: c.Name, Mean: c.Mean, NoiseSD: c.NoiseSD, Missing: c.Missing, Masked: c.Masked})
+		summary.Channels = append(summary.Channels, online.Channel{Name: c.Name, Mean: c.Mean, NoiseSD: c.NoiseSD, Missing: c.Missing, Masked: c.Masked, Unwatched: c.Unwatched})
 	}
 	for _, source := range model.Sources {
 		summary.Sources = append(summary.Sources, online.Source(source))

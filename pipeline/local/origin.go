@@ -7,10 +7,12 @@ import (
 	"strings"
 
 	"github.com/buffet-io/buffet/internal/store"
+	"github.com/buffet-io/buffet/internal/table"
+	"github.com/buffet-io/buffet/online"
 	"github.com/buffet-io/buffet/pipeline"
 )
 
-// StartFrom makes a new feed start from the model stored in a directory. A fit gives its last draw.
+// StartFrom makes a new feed start from the model stored in a directory. A fit gives its last draw, and its last rows to warm up on.
 // A stream gives its whole state, so its ids, labels, alarm thresholds and settings carry over.
 // The feed may be left out if the directory has only one.
 func StartFrom(ctx context.Context, dir, feed string, options *pipeline.WriterOptions) error {
@@ -51,6 +53,9 @@ func startFromFit(ctx context.Context, results *store.Store, feed string, option
 	if err != nil {
 		return err
 	}
+	if options.Rehearsal, err = lastFitted(ctx, results, feed); err != nil {
+		return err
+	}
 	summary, err := results.Model(ctx, feed)
 	config := &options.Settings.Config
 	options.Start.Draw, config.Model = &draw, summary.Model
@@ -58,6 +63,26 @@ func startFromFit(ctx context.Context, results *store.Store, feed string, option
 		config.Sources = len(draw.IDs)
 	}
 	return err
+}
+
+// lastFitted returns a warm-up's worth of a fit's last rows. It returns none if there are fewer,
+// or if the fit skipped rows, which hides how one row follows from another.
+func lastFitted(ctx context.Context, results *store.Store, feed string) (table.Batch, error) {
+	report, err := results.FitReport(ctx, feed)
+	if err != nil || report.Every > 1 {
+		return table.Batch{}, err
+	}
+	view, err := results.View(ctx, feed)
+	if err != nil || view.Rows-view.FirstKept() < online.WarmUpRows {
+		return table.Batch{}, err
+	}
+	var rows table.Builder
+	span := store.Span{From: view.Rows - online.WarmUpRows, To: view.Rows}
+	err = view.Scan(ctx, span, store.Selection{Tables: []store.Table{store.Readings}}, func(chunk *store.Chunk) error {
+		rows.Append(table.Batch{Channels: view.Channels, Columns: chunk.Readings})
+		return nil
+	})
+	return rows.Batch(), err
 }
 
 func originFeed(ctx context.Context, results *store.Store, name string) (store.Feed, error) {

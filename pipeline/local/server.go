@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,7 +38,7 @@ func socketPath(dir string) string { return filepath.Join(brokerDir(dir), "socke
 // startBroker waits for the lock for as long as patience allows. It opens no port.
 func startBroker(ctx context.Context, dir string, patience time.Duration, log zerolog.Logger) (_ *broker, err error) {
 	// Whoever can enter this directory can reach the socket in it, and so write to the feeds.
-	if err := errors.Join(os.MkdirAll(dir, 0o750), os.MkdirAll(brokerDir(dir), 0o700)); err != nil {
+	if err := cmp.Or(os.MkdirAll(dir, 0o750), os.MkdirAll(brokerDir(dir), 0o700)); err != nil {
 		return nil, err
 	}
 	b := &broker{lock: flock.New(filepath.Join(brokerDir(dir), "lock"))}
