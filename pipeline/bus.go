@@ -47,15 +47,15 @@ type Bus struct {
 	// Metrics counts what this process's stages do.
 	Metrics *Metrics
 
-	conn      *nats.Conn
-	js        jetstream.JetStream
-	streams   map[stream]jetstream.Stream
-	fetcher   *fetcher
-	handoff   *handoff
-	options   Options
-	log       zerolog.Logger
-	timeout   time.Duration // of one request
-	pressures rate.Sometimes
+	conn                *nats.Conn
+	js                  jetstream.JetStream
+	streams             map[stream]jetstream.Stream
+	fetcher             *fetcher
+	handoff             *handoff
+	options             Options
+	log                 zerolog.Logger
+	timeout             time.Duration // of one request
+	pressures, silences rate.Sometimes
 	// journals holds each [Journal] that is known to exist.
 	journals sync.Map
 }
@@ -77,7 +77,7 @@ func (s stream) subject(rest string) string { return "buffet." + string(s) + "."
 func Open(ctx context.Context, conn *nats.Conn, options Options) (*Bus, error) {
 	b := &Bus{
 		Metrics: newMetrics(), conn: conn, options: options, log: options.Log, timeout: 3 * time.Second,
-		streams: map[stream]jetstream.Stream{}, pressures: rate.Sometimes{Interval: time.Second},
+		streams: map[stream]jetstream.Stream{}, pressures: rate.Sometimes{Interval: time.Second}, silences: rate.Sometimes{Interval: 5 * time.Second},
 	}
 	if options.Alone {
 		b.timeout, b.handoff = time.Minute, newHandoff()
@@ -209,6 +209,18 @@ func (b *Bus) publish(ctx context.Context, message *nats.Msg, options ...jetstre
 		}
 	}
 	return 0, err
+}
+
+// waitsOut reports whether an error only says that no server answered. A stage then keeps its
+// state and asks again: to take every feed up afresh would add to the load of a server that is slow.
+func (b *Bus) waitsOut(ctx context.Context, err error) bool {
+	silent := err != nil && ctx.Err() == nil && slices.ContainsFunc([]error{
+		nats.ErrTimeout, context.DeadlineExceeded, nats.ErrNoResponders, jetstream.ErrNoStreamResponse, nats.ErrReconnectBufExceeded,
+	}, func(cause error) bool { return errors.Is(err, cause) })
+	if silent {
+		b.silences.Do(func() { b.log.Warn().Err(err).Msg("NATS does not answer; trying again") })
+	}
+	return silent
 }
 
 func randomID() string { return strings.ToLower(rand.Text()[:10]) }

@@ -116,7 +116,7 @@ func (c chain) end(ctx context.Context) (*tail, record, error) {
 	return t, last, err
 }
 
-// append adds a record, waiting for as long as the stream is full. After an error
+// append adds a record, waiting for as long as the stream is full or silent. After an error
 // the record may or may not be there, and the tail must be read again.
 func (t *tail) append(ctx context.Context, data []byte) (schema.Span, error) {
 	size := max(int(t.bus.conn.MaxPayload())-headerRoom, headerRoom)
@@ -141,13 +141,24 @@ func (t *tail) append(ctx context.Context, data []byte) (schema.Span, error) {
 }
 
 func (t *tail) publish(ctx context.Context, l link, data []byte) (uint64, error) {
-	for {
+	for unsure := false; ; {
 		message := &nats.Msg{Subject: t.subject, Header: nats.Header{linkHeader: {l.String()}}, Data: data}
 		sequence, err := t.bus.publish(ctx, message, jetstream.WithExpectLastSequencePerSubject(l.previous))
-		if !errors.Is(err, ErrFull) {
+		switch {
+		case errors.Is(err, ErrFull):
+			t.bus.pressAll(ctx, fmt.Errorf("%s: %w", t.stream.name(), err))
+		case t.bus.waitsOut(ctx, err):
+			unsure = true
+		case err != nil && unsure:
+			// The condition may have failed on an earlier try of this very part.
+			landed, _, readErr := t.bus.fetch(ctx, t.stream, query{Next: t.subject, From: l.previous + 1})
+			if readErr == nil && len(landed) > 0 && landed[0].Header.Get(linkHeader) == l.String() {
+				return landed[0].Sequence, nil
+			}
+			return 0, err
+		default:
 			return sequence, err
 		}
-		t.bus.pressAll(ctx, fmt.Errorf("%s: %w", t.stream.name(), err))
 		if err := sleep(ctx, 100*time.Millisecond); err != nil {
 			return 0, err
 		}
@@ -157,7 +168,10 @@ func (t *tail) publish(ctx context.Context, l link, data []byte) (uint64, error)
 // trim removes the records before the one that starts at first. The last record always stays,
 // since the fence would start again from zero without it.
 func (c chain) trim(ctx context.Context, first uint64) error {
-	return c.bus.trim(ctx, c.stream, c.subject, first)
+	if err := c.bus.trim(ctx, c.stream, c.subject, first); !c.bus.waitsOut(ctx, err) {
+		return err
+	}
+	return nil // the next trim covers this one
 }
 
 // cursor reads a chain in order.
@@ -190,6 +204,9 @@ func (c *cursor) poll(ctx context.Context) error {
 		}
 	}
 	messages, more, err := c.bus.fetchAfter(ctx, c.stream, c.subject, c.last)
+	for c.bus.waitsOut(ctx, err) && sleep(ctx, 250*time.Millisecond) == nil {
+		messages, more, err = c.bus.fetchAfter(ctx, c.stream, c.subject, c.last)
+	}
 	if err != nil {
 		return err
 	}

@@ -42,8 +42,8 @@ type FeedStatus struct {
 
 const (
 	statusSubject = "buffet.status"
-	// statusWait is how long stages are given to answer, since nobody knows how many there are.
-	statusWait = 300 * time.Millisecond
+	// statusWait is how long stages are given to answer, while any feed lacks one.
+	statusWait = time.Second
 	// statusFeeds is how many feeds one answer holds, and longestError cuts their errors, to fit a message.
 	statusFeeds, longestError = 500, 500
 )
@@ -77,7 +77,7 @@ type owner struct {
 }
 
 // owners asks the running stages which feeds they serve.
-func (b *Bus) owners(ctx context.Context) (map[role]map[string]owner, error) {
+func (b *Bus) owners(ctx context.Context, feeds int) (map[role]map[string]owner, error) {
 	answers, err := b.conn.SubscribeSync(b.conn.NewInbox())
 	if err != nil {
 		return nil, err
@@ -89,10 +89,10 @@ func (b *Bus) owners(ctx context.Context) (map[role]map[string]owner, error) {
 	ctx, cancel := context.WithTimeout(ctx, statusWait)
 	defer cancel()
 	owners := map[role]map[string]owner{workerRole: {}, sinkRole: {}}
-	for {
+	for len(owners[workerRole]) < feeds || len(owners[sinkRole]) < feeds {
 		answer, err := answers.NextMsgWithContext(ctx)
 		if err != nil {
-			return owners, nil // the wait is over, or nobody listens
+			break // the wait is over, or nobody listens
 		}
 		var status stageStatus
 		if json.Unmarshal(answer.Data, &status) != nil || owners[status.Role] == nil {
@@ -102,9 +102,10 @@ func (b *Bus) owners(ctx context.Context) (map[role]map[string]owner, error) {
 			owners[status.Role][feed] = owner{status.Name, progress}
 		}
 	}
+	return owners, nil
 }
 
-// Status returns how each feed stands, in order of name. It takes a third of a second or more.
+// Status returns how each feed stands, in order of name. It takes a second longer if a feed has no worker or no sink.
 func (b *Bus) Status(ctx context.Context) ([]FeedStatus, error) {
 	feeds, err := b.Feeds(ctx)
 	if err != nil {
@@ -123,7 +124,7 @@ func (b *Bus) Status(ctx context.Context) ([]FeedStatus, error) {
 	if err := reads.Wait(); err != nil {
 		return nil, err
 	}
-	owners, err := b.owners(ctx)
+	owners, err := b.owners(ctx, len(feeds))
 	for i := range statuses {
 		s := &statuses[i]
 		worker, sink := owners[workerRole][s.Feed], owners[sinkRole][s.Feed]

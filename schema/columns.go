@@ -1,6 +1,8 @@
 package schema
 
 import (
+	"slices"
+
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/array"
 	"github.com/apache/arrow/go/v15/arrow/memory"
@@ -81,11 +83,9 @@ func lists[V any](element codec[V]) codec[[]V] {
 	return codec[[]V]{
 		arrowType,
 		func(values [][]V) arrow.Array {
-			var flat []V
-			offsets := make([]int32, len(values)+1)
+			flat, offsets := slices.Concat(values...), make([]int32, len(values)+1)
 			for i, list := range values {
-				flat = append(flat, list...)
-				offsets[i+1] = int32(len(flat))
+				offsets[i+1] = offsets[i] + int32(len(list))
 			}
 			buffers := []*memory.Buffer{nil, memory.NewBufferBytes(arrow.GetBytes(offsets))}
 			return array.MakeFromData(array.NewData(arrowType, len(values), buffers, []arrow.ArrayData{element.encode(flat).Data()}, 0, 0))

@@ -1,8 +1,8 @@
 package schema
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -12,9 +12,10 @@ import (
 	"github.com/buffet-io/buffet/online"
 )
 
-// Entry is one message of a feed's log. Its table "readings" has a timestamp column "time" if any
-// row has a time, and then one float64 column for each channel, with "unit" in the field's
-// metadata. NaN is a missing reading, and the smallest int64 a missing time.
+// Entry is one message of a feed's log. Its table "readings" has a row for each channel, with a list
+// of values, and "times" has a row for each of the feed's rows, if they have times. NaN is a missing
+// reading, and the smallest int64 a missing time. A column for each channel would cost more than
+// the readings themselves when a feed is slow or wide.
 type Entry struct {
 	EntryHead
 	Readings table.Batch
@@ -57,33 +58,42 @@ type EntryHead struct {
 // Rows returns the number of rows in the log up to the end of this entry.
 func (e *Entry) Rows() int64 { return e.FirstRow + int64(e.Readings.Rows()) }
 
-const (
-	readingsTable = "readings"
-	unitKey       = "unit"
-)
+type channelReadings struct {
+	name, unit string
+	values     []float64
+}
+
+var readings = layout[channelReadings]{"readings", []column[channelReadings]{
+	field("channel", texts, func(c *channelReadings) *string { return &c.name }),
+	field("unit", texts, func(c *channelReadings) *string { return &c.unit }),
+	field("values", lists(float64s), func(c *channelReadings) *[]float64 { return &c.values }),
+}}
+
+var times = layout[int64]{"times", []column[int64]{
+	field("time", instants, func(at *int64) *int64 { return at }),
+}}
+
+func checkShape(batch table.Batch) error {
+	if len(batch.Columns) != len(batch.Channels) || batch.Units != nil && len(batch.Units) != len(batch.Channels) {
+		return errors.New("a batch needs one column, and one unit if any, for each channel")
+	}
+	if len(batch.Times) > 0 && len(batch.Times) != batch.Rows() || slices.ContainsFunc(batch.Columns, func(c []float64) bool { return len(c) != batch.Rows() }) {
+		return errors.New("a batch's columns differ in length")
+	}
+	return nil
+}
 
 // Append encodes the entry after dst.
 func (e *Entry) Append(dst []byte) ([]byte, error) {
 	batch := e.Readings
-	if len(batch.Columns) != len(batch.Channels) || batch.Units != nil && len(batch.Units) != len(batch.Channels) {
-		return nil, errors.New("a batch needs one column, and one unit if any, for each channel")
-	}
-	fields, columns := make([]arrow.Field, 0, len(batch.Columns)+1), make([]arrow.Array, 0, len(batch.Columns)+1)
-	if len(batch.Times) > 0 {
-		fields, columns = append(fields, arrow.Field{Name: "time", Type: instants.arrowType}), append(columns, instants.encode(batch.Times))
-	}
-	for i, name := range batch.Channels {
-		channel := arrow.Field{Name: name, Type: float64s.arrowType}
-		if batch.Units != nil && batch.Units[i] != "" {
-			channel.Metadata = arrow.NewMetadata([]string{unitKey}, batch.Units[i:i+1])
-		}
-		fields, columns = append(fields, channel), append(columns, float64s.encode(batch.Columns[i]))
-	}
-	if slices.ContainsFunc(columns, func(column arrow.Array) bool { return column.Len() != batch.Rows() }) {
-		return nil, errors.New("a batch's columns differ in length")
+	if err := checkShape(batch); err != nil {
+		return nil, err
 	}
 	out := newEncoder(dst, e.EntryHead)
-	out.table(readingsTable, batch.Rows(), fields, columns)
+	readings.write(out, tabulate(len(batch.Columns), func(i int) channelReadings {
+		return channelReadings{batch.Channels[i], batch.Unit(i), batch.Columns[i]}
+	}))
+	times.write(out, batch.Times)
 	events.write(out, e.Notices)
 	if e.Start.Draw != nil {
 		draws.write(out, []online.Draw{*e.Start.Draw})
@@ -96,11 +106,16 @@ func (e *Entry) Append(dst []byte) ([]byte, error) {
 
 // DecodeEntry reads a message from a feed's log.
 func DecodeEntry(message []byte) (*Entry, error) {
-	var e Entry
+	var (
+		e       Entry
+		columns []channelReadings
+	)
 	err := decode(message, &e.EntryHead, func(name string, record arrow.Record) (err error) {
 		switch name {
-		case readingsTable:
-			e.Readings, err = readings(record)
+		case readings.name:
+			err = readings.read(record, &columns)
+		case times.name:
+			err = times.read(record, &e.Readings.Times)
 		case events.name:
 			err = events.read(record, &e.Notices)
 		case draws.name:
@@ -113,31 +128,11 @@ func DecodeEntry(message []byte) (*Entry, error) {
 		}
 		return err
 	})
-	return &e, err
-}
-
-func readings(record arrow.Record) (table.Batch, error) {
-	width := int(record.NumCols())
-	batch := table.Batch{Channels: make([]string, 0, width), Columns: make([][]float64, 0, width)}
-	for i, column := range record.Columns() {
-		field := record.Schema().Field(i)
-		switch {
-		case column.NullN() > 0:
-			return batch, fmt.Errorf("column %q has nulls; a missing reading is NaN", field.Name)
-		case i == 0 && arrow.TypeEqual(field.Type, instants.arrowType):
-			batch.Times = instants.decode(column)
-			width--
-		case field.Type.ID() == arrow.FLOAT64:
-			if unit, known := field.Metadata.GetValue(unitKey); known {
-				if batch.Units == nil {
-					batch.Units = make([]string, width)
-				}
-				batch.Units[len(batch.Channels)] = unit
-			}
-			batch.Channels, batch.Columns = append(batch.Channels, field.Name), append(batch.Columns, float64s.decode(column))
-		default:
-			return batch, fmt.Errorf("column %q is %s, not float64", field.Name, field.Type)
-		}
+	batch := &e.Readings
+	batch.Channels = tabulate(len(columns), func(i int) string { return columns[i].name })
+	batch.Columns = tabulate(len(columns), func(i int) []float64 { return columns[i].values })
+	if slices.ContainsFunc(columns, func(c channelReadings) bool { return c.unit != "" }) {
+		batch.Units = tabulate(len(columns), func(i int) string { return columns[i].unit })
 	}
-	return batch, nil
+	return &e, cmp.Or(err, checkShape(*batch))
 }

@@ -84,11 +84,11 @@ func TestAPlainArrowClientReadsEveryTable(t *testing.T) {
 			names = append(names, name)
 		}
 	}
-	require.Equal(t, []string{"readings", "events", "draws", "state"}, names)
+	require.Equal(t, []string{"readings", "times", "events", "draws", "state"}, names)
 }
 
 func TestAMessageCutShortIsRefused(t *testing.T) {
-	data, err := (&schema.Entry{Readings: entry.Readings}).Append(nil)
+	data, err := (&schema.Entry{Readings: table.Batch{Channels: entry.Readings.Channels, Columns: entry.Readings.Columns}}).Append(nil)
 	require.NoError(t, err)
 	for length := range data {
 		_, err := schema.DecodeEntry(data[:length])
