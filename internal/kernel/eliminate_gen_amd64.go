@@ -3,27 +3,105 @@
 package kernel
 
 //go:noescape
-func eliminateAVX2(m Matrix, pivots []struct {
-	Col   int32
-	Floor float32
+func eliminateAVX2(factor []float32, precision []float32, width int, pivots []struct {
+	Col  int32
+	Root float32
+	Pull float32
+}, from int)
+
+//go:noescape
+func eliminateAVX512(factor []float32, precision []float32, width int, pivots []struct {
+	Col  int32
+	Root float32
+	Pull float32
+}, from int)
+
+func eliminate(factor []float32, precision []float32, width int, pivots []struct {
+	Col  int32
+	Root float32
+	Pull float32
+}, from int) {
+	switch active {
+	case AVX512:
+		eliminateAVX512(factor, precision, width, pivots, from)
+	case AVX2:
+		eliminateAVX2(factor, precision, width, pivots, from)
+	default:
+		eliminatePlain(factor, precision, width, pivots, from)
+	}
+}
+
+//go:noescape
+func conditionAVX2(pull []float32, factor []float32, pivots []struct {
+	Col  int32
+	Root float32
+	Pull float32
+}, errors []float32, roots []float32, gains []float32, limit float32, beyond []uint16)
+
+//go:noescape
+func conditionAVX512(pull []float32, factor []float32, pivots []struct {
+	Col  int32
+	Root float32
+	Pull float32
+}, errors []float32, roots []float32, gains []float32, limit float32, beyond []uint16)
+
+func condition(pull []float32, factor []float32, pivots []struct {
+	Col  int32
+	Root float32
+	Pull float32
+}, errors []float32, roots []float32, gains []float32, limit float32, beyond []uint16) {
+	switch active {
+	case AVX512:
+		conditionAVX512(pull, factor, pivots, errors, roots, gains, limit, beyond)
+	case AVX2:
+		conditionAVX2(pull, factor, pivots, errors, roots, gains, limit, beyond)
+	default:
+		conditionPlain(pull, factor, pivots, errors, roots, gains, limit, beyond)
+	}
+}
+
+//go:noescape
+func scaleAVX2(dst []float32, x []float32, by float32)
+
+//go:noescape
+func scaleAVX512(dst []float32, x []float32, by float32)
+
+func scale(dst []float32, x []float32, by float32) {
+	switch active {
+	case AVX512:
+		scaleAVX512(dst, x, by)
+	case AVX2:
+		scaleAVX2(dst, x, by)
+	default:
+		scalePlain(dst, x, by)
+	}
+}
+
+//go:noescape
+func unwindAVX2(x Matrix, factor []float32, width int, pivots []struct {
+	Col  int32
+	Root float32
+	Pull float32
 })
 
 //go:noescape
-func eliminateAVX512(m Matrix, pivots []struct {
-	Col   int32
-	Floor float32
+func unwindAVX512(x Matrix, factor []float32, width int, pivots []struct {
+	Col  int32
+	Root float32
+	Pull float32
 })
 
-func eliminate(m Matrix, pivots []struct {
-	Col   int32
-	Floor float32
+func unwind(x Matrix, factor []float32, width int, pivots []struct {
+	Col  int32
+	Root float32
+	Pull float32
 }) {
 	switch active {
 	case AVX512:
-		eliminateAVX512(m, pivots)
+		unwindAVX512(x, factor, width, pivots)
 	case AVX2:
-		eliminateAVX2(m, pivots)
+		unwindAVX2(x, factor, width, pivots)
 	default:
-		eliminatePlain(m, pivots)
+		unwindPlain(x, factor, width, pivots)
 	}
 }

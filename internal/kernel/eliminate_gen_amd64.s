@@ -2,81 +2,163 @@
 
 #include "textflag.h"
 
-// func eliminateAVX2(m struct{Rows int; Cols int; Stride int; Data []float32}, pivots []struct{Col int32; Floor float32})
-// Requires: AVX
-TEXT ·eliminateAVX2(SB), NOSPLIT, $0-72
-	MOVQ pivots_base+48(FP), AX
-	MOVQ m_Data_base+24(FP), CX
-	MOVQ m_Cols+8(FP), DX
-	SHLQ $0x02, DX
-	ADDQ $0x3f, DX
-	ANDQ $-64, DX
-	MOVQ m_Stride+16(FP), BX
-	SHLQ $0x02, BX
-	MOVQ $0x00000000, SI
-	MOVQ pivots_len+56(FP), DI
-	CMPQ SI, DI
-	JGE  l2
+// func eliminateAVX2(factor []float32, precision []float32, width int, pivots []struct{Col int32; Root float32; Pull float32}, from int)
+// Requires: AVX, FMA3
+TEXT ·eliminateAVX2(SB), NOSPLIT, $8-88
+	MOVQ  from+80(FP), AX
+	MOVQ  width+48(FP), CX
+	SHLQ  $0x02, CX
+	MOVQ  $0x0000000c, DX
+	IMULQ AX, DX
+	MOVQ  AX, BX
+	IMULQ CX, BX
+	MOVQ  pivots_base+56(FP), SI
+	ADDQ  SI, DX
+	MOVQ  factor_base+0(FP), SI
+	ADDQ  SI, BX
+	MOVQ  pivots_len+64(FP), SI
+	MOVQ  SI, (SP)
+	CMPQ  AX, (SP)
+	JGE   l2
 
 l1:
-	MOVLQSX      (AX), R8
-	VBROADCASTSS (CX)(R8*4), Y0
-	VBROADCASTSS 4(AX), Y1
-	VMAXPS       Y1, Y0, Y0
-	VMOVUPS      x3f800000<>+0(SB), Y1
-	VDIVPS       Y0, Y1, Y0
-	MOVQ         $0x00000000, R9
-	CMPQ         R9, DX
-	JGE          l4
+	MOVLQSX (DX), SI
+	SHLQ    $0x02, SI
+	MOVQ    SI, DI
+	IMULQ   width+48(FP), DI
+	MOVQ    precision_base+24(FP), R8
+	ADDQ    R8, DI
+	MOVQ    $0x00000000, R8
+	MOVQ    CX, R9
+	CMPQ    R9, $0x00000100
+	JL      l4
 
 l3:
-	VMOVUPS (CX)(R9*1), Y1
-	VMULPS  Y0, Y1, Y1
-	VMOVUPS Y1, (CX)(R9*1)
-	ADDQ    $0x00000020, R9
-	CMPQ    R9, DX
-	JL      l3
-
-l4:
-	MOVQ m_Data_base+24(FP), R9
-	MOVQ $0x00000000, R10
-	CMPQ R10, m_Rows+0(FP)
-	JGE  l6
+	VBROADCASTSS (DI)(SI*1), Y0
+	VMULPS       x358637bd<>+0(SB), Y0, Y1
+	VMOVUPS      (DI)(R8*1), Y2
+	VMOVUPS      32(DI)(R8*1), Y3
+	VMOVUPS      64(DI)(R8*1), Y4
+	VMOVUPS      96(DI)(R8*1), Y5
+	VMOVUPS      128(DI)(R8*1), Y6
+	VMOVUPS      160(DI)(R8*1), Y7
+	VMOVUPS      192(DI)(R8*1), Y8
+	VMOVUPS      224(DI)(R8*1), Y9
+	MOVQ         factor_base+0(FP), R10
+	MOVQ         AX, R11
+	CMPQ         R11, $0x00000001
+	JL           l6
 
 l5:
-	CMPQ         R9, CX
-	JEQ          l7
-	VBROADCASTSS (R9)(R8*4), Y0
-	MOVQ         $0x00000000, R11
-	CMPQ         R11, DX
-	JGE          l9
-
-l8:
-	VMULPS  (CX)(R11*1), Y0, Y1
-	VMOVUPS (R9)(R11*1), Y2
-	VSUBPS  Y1, Y2, Y1
-	VMOVUPS Y1, (R9)(R11*1)
-	ADDQ    $0x00000020, R11
-	CMPQ    R11, DX
-	JL      l8
-
-l9:
-l7:
-	ADDQ BX, R9
-	ADDQ $0x00000001, R10
-	CMPQ R10, m_Rows+0(FP)
-	JL   l5
+	VBROADCASTSS (R10)(SI*1), Y10
+	VFNMADD231PS Y10, Y10, Y0
+	VFNMADD231PS (R10)(R8*1), Y10, Y2
+	VFNMADD231PS 32(R10)(R8*1), Y10, Y3
+	VFNMADD231PS 64(R10)(R8*1), Y10, Y4
+	VFNMADD231PS 96(R10)(R8*1), Y10, Y5
+	VFNMADD231PS 128(R10)(R8*1), Y10, Y6
+	VFNMADD231PS 160(R10)(R8*1), Y10, Y7
+	VFNMADD231PS 192(R10)(R8*1), Y10, Y8
+	VFNMADD231PS 224(R10)(R8*1), Y10, Y9
+	ADDQ         CX, R10
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l5
 
 l6:
-	ADDQ BX, CX
-	ADDQ $0x08, AX
-	ADDQ $0x00000001, SI
-	CMPQ SI, DI
+	VMAXPS  Y1, Y0, Y0
+	VSQRTPS Y0, Y0
+	VMOVUPS x3f800000<>+0(SB), Y1
+	VDIVPS  Y0, Y1, Y0
+	VMOVSS  X0, 4(DX)
+	VMULPS  Y0, Y2, Y1
+	VMOVUPS Y1, (BX)(R8*1)
+	VMULPS  Y0, Y3, Y1
+	VMOVUPS Y1, 32(BX)(R8*1)
+	VMULPS  Y0, Y4, Y1
+	VMOVUPS Y1, 64(BX)(R8*1)
+	VMULPS  Y0, Y5, Y1
+	VMOVUPS Y1, 96(BX)(R8*1)
+	VMULPS  Y0, Y6, Y1
+	VMOVUPS Y1, 128(BX)(R8*1)
+	VMULPS  Y0, Y7, Y1
+	VMOVUPS Y1, 160(BX)(R8*1)
+	VMULPS  Y0, Y8, Y1
+	VMOVUPS Y1, 192(BX)(R8*1)
+	VMULPS  Y0, Y9, Y0
+	VMOVUPS Y0, 224(BX)(R8*1)
+	ADDQ    $0x00000100, R8
+	SUBQ    $0x00000100, R9
+	CMPQ    R9, $0x00000100
+	JGE     l3
+
+l4:
+	CMPQ R9, $0x00000080
+	JL   l8
+
+l7:
+	VBROADCASTSS (DI)(SI*1), Y0
+	VMULPS       x358637bd<>+0(SB), Y0, Y1
+	VMOVUPS      (DI)(R8*1), Y2
+	VMOVUPS      32(DI)(R8*1), Y3
+	VMOVUPS      64(DI)(R8*1), Y4
+	VMOVUPS      96(DI)(R8*1), Y5
+	MOVQ         factor_base+0(FP), R10
+	MOVQ         AX, R11
+	CMPQ         R11, $0x00000001
+	JL           l10
+
+l9:
+	VBROADCASTSS (R10)(SI*1), Y6
+	VFNMADD231PS Y6, Y6, Y0
+	VFNMADD231PS (R10)(R8*1), Y6, Y2
+	VFNMADD231PS 32(R10)(R8*1), Y6, Y3
+	VFNMADD231PS 64(R10)(R8*1), Y6, Y4
+	VFNMADD231PS 96(R10)(R8*1), Y6, Y5
+	ADDQ         CX, R10
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l9
+
+l10:
+	VMAXPS  Y1, Y0, Y0
+	VSQRTPS Y0, Y0
+	VMOVUPS x3f800000<>+0(SB), Y1
+	VDIVPS  Y0, Y1, Y0
+	VMOVSS  X0, 4(DX)
+	VMULPS  Y0, Y2, Y1
+	VMOVUPS Y1, (BX)(R8*1)
+	VMULPS  Y0, Y3, Y1
+	VMOVUPS Y1, 32(BX)(R8*1)
+	VMULPS  Y0, Y4, Y1
+	VMOVUPS Y1, 64(BX)(R8*1)
+	VMULPS  Y0, Y5, Y0
+	VMOVUPS Y0, 96(BX)(R8*1)
+	ADDQ    $0x00000080, R8
+	SUBQ    $0x00000080, R9
+	CMPQ    R9, $0x00000080
+	JGE     l7
+
+l8:
+	ADDQ CX, BX
+	ADDQ $0x0c, DX
+	ADDQ $0x00000001, AX
+	CMPQ AX, (SP)
 	JL   l1
 
 l2:
 	VZEROUPPER
 	RET
+
+DATA x358637bd<>+0(SB)/8, $0x358637bd358637bd
+DATA x358637bd<>+8(SB)/8, $0x358637bd358637bd
+DATA x358637bd<>+16(SB)/8, $0x358637bd358637bd
+DATA x358637bd<>+24(SB)/8, $0x358637bd358637bd
+DATA x358637bd<>+32(SB)/8, $0x358637bd358637bd
+DATA x358637bd<>+40(SB)/8, $0x358637bd358637bd
+DATA x358637bd<>+48(SB)/8, $0x358637bd358637bd
+DATA x358637bd<>+56(SB)/8, $0x358637bd358637bd
+GLOBL x358637bd<>(SB), RODATA|NOPTR, $64
 
 DATA x3f800000<>+0(SB)/8, $0x3f8000003f800000
 DATA x3f800000<>+8(SB)/8, $0x3f8000003f800000
@@ -88,76 +170,571 @@ DATA x3f800000<>+48(SB)/8, $0x3f8000003f800000
 DATA x3f800000<>+56(SB)/8, $0x3f8000003f800000
 GLOBL x3f800000<>(SB), RODATA|NOPTR, $64
 
-// func eliminateAVX512(m struct{Rows int; Cols int; Stride int; Data []float32}, pivots []struct{Col int32; Floor float32})
+// func eliminateAVX512(factor []float32, precision []float32, width int, pivots []struct{Col int32; Root float32; Pull float32}, from int)
 // Requires: AVX, AVX512F
-TEXT ·eliminateAVX512(SB), NOSPLIT, $0-72
-	MOVQ pivots_base+48(FP), AX
-	MOVQ m_Data_base+24(FP), CX
-	MOVQ m_Cols+8(FP), DX
-	SHLQ $0x02, DX
-	ADDQ $0x3f, DX
-	ANDQ $-64, DX
-	MOVQ m_Stride+16(FP), BX
-	SHLQ $0x02, BX
-	MOVQ $0x00000000, SI
-	MOVQ pivots_len+56(FP), DI
-	CMPQ SI, DI
-	JGE  l2
+TEXT ·eliminateAVX512(SB), NOSPLIT, $8-88
+	MOVQ  from+80(FP), AX
+	MOVQ  width+48(FP), CX
+	SHLQ  $0x02, CX
+	MOVQ  $0x0000000c, DX
+	IMULQ AX, DX
+	MOVQ  AX, BX
+	IMULQ CX, BX
+	MOVQ  pivots_base+56(FP), SI
+	ADDQ  SI, DX
+	MOVQ  factor_base+0(FP), SI
+	ADDQ  SI, BX
+	MOVQ  pivots_len+64(FP), SI
+	MOVQ  SI, (SP)
+	CMPQ  AX, (SP)
+	JGE   l2
 
 l1:
-	MOVLQSX      (AX), R8
-	VBROADCASTSS (CX)(R8*4), Z0
-	VBROADCASTSS 4(AX), Z1
-	VMAXPS       Z1, Z0, Z0
-	VMOVUPS      x3f800000<>+0(SB), Z1
-	VDIVPS       Z0, Z1, Z0
-	MOVQ         $0x00000000, R9
-	CMPQ         R9, DX
+	MOVLQSX (DX), SI
+	SHLQ    $0x02, SI
+	MOVQ    SI, DI
+	IMULQ   width+48(FP), DI
+	MOVQ    precision_base+24(FP), R8
+	ADDQ    R8, DI
+	MOVQ    $0x00000000, R8
+	MOVQ    CX, R9
+	CMPQ    R9, $0x00000200
+	JL      l4
+
+l3:
+	VBROADCASTSS (DI)(SI*1), Z0
+	VMULPS       x358637bd<>+0(SB), Z0, Z1
+	VMOVUPS      (DI)(R8*1), Z2
+	VMOVUPS      64(DI)(R8*1), Z3
+	VMOVUPS      128(DI)(R8*1), Z4
+	VMOVUPS      192(DI)(R8*1), Z5
+	VMOVUPS      256(DI)(R8*1), Z6
+	VMOVUPS      320(DI)(R8*1), Z7
+	VMOVUPS      384(DI)(R8*1), Z8
+	VMOVUPS      448(DI)(R8*1), Z9
+	MOVQ         factor_base+0(FP), R10
+	MOVQ         AX, R11
+	CMPQ         R11, $0x00000001
+	JL           l6
+
+l5:
+	VBROADCASTSS (R10)(SI*1), Z10
+	VFNMADD231PS Z10, Z10, Z0
+	VFNMADD231PS (R10)(R8*1), Z10, Z2
+	VFNMADD231PS 64(R10)(R8*1), Z10, Z3
+	VFNMADD231PS 128(R10)(R8*1), Z10, Z4
+	VFNMADD231PS 192(R10)(R8*1), Z10, Z5
+	VFNMADD231PS 256(R10)(R8*1), Z10, Z6
+	VFNMADD231PS 320(R10)(R8*1), Z10, Z7
+	VFNMADD231PS 384(R10)(R8*1), Z10, Z8
+	VFNMADD231PS 448(R10)(R8*1), Z10, Z9
+	ADDQ         CX, R10
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l5
+
+l6:
+	VMAXPS  Z1, Z0, Z0
+	VSQRTPS Z0, Z0
+	VMOVUPS x3f800000<>+0(SB), Z1
+	VDIVPS  Z0, Z1, Z0
+	VMOVSS  X0, 4(DX)
+	VMULPS  Z0, Z2, Z1
+	VMOVUPS Z1, (BX)(R8*1)
+	VMULPS  Z0, Z3, Z1
+	VMOVUPS Z1, 64(BX)(R8*1)
+	VMULPS  Z0, Z4, Z1
+	VMOVUPS Z1, 128(BX)(R8*1)
+	VMULPS  Z0, Z5, Z1
+	VMOVUPS Z1, 192(BX)(R8*1)
+	VMULPS  Z0, Z6, Z1
+	VMOVUPS Z1, 256(BX)(R8*1)
+	VMULPS  Z0, Z7, Z1
+	VMOVUPS Z1, 320(BX)(R8*1)
+	VMULPS  Z0, Z8, Z1
+	VMOVUPS Z1, 384(BX)(R8*1)
+	VMULPS  Z0, Z9, Z0
+	VMOVUPS Z0, 448(BX)(R8*1)
+	ADDQ    $0x00000200, R8
+	SUBQ    $0x00000200, R9
+	CMPQ    R9, $0x00000200
+	JGE     l3
+
+l4:
+	CMPQ R9, $0x00000180
+	JL   l8
+
+l7:
+	VBROADCASTSS (DI)(SI*1), Z0
+	VMULPS       x358637bd<>+0(SB), Z0, Z1
+	VMOVUPS      (DI)(R8*1), Z2
+	VMOVUPS      64(DI)(R8*1), Z3
+	VMOVUPS      128(DI)(R8*1), Z4
+	VMOVUPS      192(DI)(R8*1), Z5
+	VMOVUPS      256(DI)(R8*1), Z6
+	VMOVUPS      320(DI)(R8*1), Z7
+	MOVQ         factor_base+0(FP), R10
+	MOVQ         AX, R11
+	CMPQ         R11, $0x00000001
+	JL           l10
+
+l9:
+	VBROADCASTSS (R10)(SI*1), Z8
+	VFNMADD231PS Z8, Z8, Z0
+	VFNMADD231PS (R10)(R8*1), Z8, Z2
+	VFNMADD231PS 64(R10)(R8*1), Z8, Z3
+	VFNMADD231PS 128(R10)(R8*1), Z8, Z4
+	VFNMADD231PS 192(R10)(R8*1), Z8, Z5
+	VFNMADD231PS 256(R10)(R8*1), Z8, Z6
+	VFNMADD231PS 320(R10)(R8*1), Z8, Z7
+	ADDQ         CX, R10
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l9
+
+l10:
+	VMAXPS  Z1, Z0, Z0
+	VSQRTPS Z0, Z0
+	VMOVUPS x3f800000<>+0(SB), Z1
+	VDIVPS  Z0, Z1, Z0
+	VMOVSS  X0, 4(DX)
+	VMULPS  Z0, Z2, Z1
+	VMOVUPS Z1, (BX)(R8*1)
+	VMULPS  Z0, Z3, Z1
+	VMOVUPS Z1, 64(BX)(R8*1)
+	VMULPS  Z0, Z4, Z1
+	VMOVUPS Z1, 128(BX)(R8*1)
+	VMULPS  Z0, Z5, Z1
+	VMOVUPS Z1, 192(BX)(R8*1)
+	VMULPS  Z0, Z6, Z1
+	VMOVUPS Z1, 256(BX)(R8*1)
+	VMULPS  Z0, Z7, Z0
+	VMOVUPS Z0, 320(BX)(R8*1)
+	ADDQ    $0x00000180, R8
+	SUBQ    $0x00000180, R9
+	CMPQ    R9, $0x00000180
+	JGE     l7
+
+l8:
+	CMPQ R9, $0x00000100
+	JL   l12
+
+l11:
+	VBROADCASTSS (DI)(SI*1), Z0
+	VMULPS       x358637bd<>+0(SB), Z0, Z1
+	VMOVUPS      (DI)(R8*1), Z2
+	VMOVUPS      64(DI)(R8*1), Z3
+	VMOVUPS      128(DI)(R8*1), Z4
+	VMOVUPS      192(DI)(R8*1), Z5
+	MOVQ         factor_base+0(FP), R10
+	MOVQ         AX, R11
+	CMPQ         R11, $0x00000001
+	JL           l14
+
+l13:
+	VBROADCASTSS (R10)(SI*1), Z6
+	VFNMADD231PS Z6, Z6, Z0
+	VFNMADD231PS (R10)(R8*1), Z6, Z2
+	VFNMADD231PS 64(R10)(R8*1), Z6, Z3
+	VFNMADD231PS 128(R10)(R8*1), Z6, Z4
+	VFNMADD231PS 192(R10)(R8*1), Z6, Z5
+	ADDQ         CX, R10
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l13
+
+l14:
+	VMAXPS  Z1, Z0, Z0
+	VSQRTPS Z0, Z0
+	VMOVUPS x3f800000<>+0(SB), Z1
+	VDIVPS  Z0, Z1, Z0
+	VMOVSS  X0, 4(DX)
+	VMULPS  Z0, Z2, Z1
+	VMOVUPS Z1, (BX)(R8*1)
+	VMULPS  Z0, Z3, Z1
+	VMOVUPS Z1, 64(BX)(R8*1)
+	VMULPS  Z0, Z4, Z1
+	VMOVUPS Z1, 128(BX)(R8*1)
+	VMULPS  Z0, Z5, Z0
+	VMOVUPS Z0, 192(BX)(R8*1)
+	ADDQ    $0x00000100, R8
+	SUBQ    $0x00000100, R9
+	CMPQ    R9, $0x00000100
+	JGE     l11
+
+l12:
+	CMPQ R9, $0x00000080
+	JL   l16
+
+l15:
+	VBROADCASTSS (DI)(SI*1), Z0
+	VMULPS       x358637bd<>+0(SB), Z0, Z1
+	VMOVUPS      (DI)(R8*1), Z2
+	VMOVUPS      64(DI)(R8*1), Z3
+	MOVQ         factor_base+0(FP), R10
+	MOVQ         AX, R11
+	CMPQ         R11, $0x00000001
+	JL           l18
+
+l17:
+	VBROADCASTSS (R10)(SI*1), Z4
+	VFNMADD231PS Z4, Z4, Z0
+	VFNMADD231PS (R10)(R8*1), Z4, Z2
+	VFNMADD231PS 64(R10)(R8*1), Z4, Z3
+	ADDQ         CX, R10
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l17
+
+l18:
+	VMAXPS  Z1, Z0, Z0
+	VSQRTPS Z0, Z0
+	VMOVUPS x3f800000<>+0(SB), Z1
+	VDIVPS  Z0, Z1, Z0
+	VMOVSS  X0, 4(DX)
+	VMULPS  Z0, Z2, Z1
+	VMOVUPS Z1, (BX)(R8*1)
+	VMULPS  Z0, Z3, Z0
+	VMOVUPS Z0, 64(BX)(R8*1)
+	ADDQ    $0x00000080, R8
+	SUBQ    $0x00000080, R9
+	CMPQ    R9, $0x00000080
+	JGE     l15
+
+l16:
+	ADDQ CX, BX
+	ADDQ $0x0c, DX
+	ADDQ $0x00000001, AX
+	CMPQ AX, (SP)
+	JL   l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func conditionAVX2(pull []float32, factor []float32, pivots []struct{Col int32; Root float32; Pull float32}, errors []float32, roots []float32, gains []float32, limit float32, beyond []uint16)
+// Requires: AVX, FMA3
+TEXT ·conditionAVX2(SB), NOSPLIT, $0-176
+	MOVQ pull_base+0(FP), AX
+	MOVQ factor_base+24(FP), CX
+	MOVQ pivots_base+48(FP), DX
+	MOVQ pull_len+8(FP), BX
+	SHLQ $0x02, BX
+	MOVQ pivots_len+56(FP), SI
+	CMPQ SI, $0x00000001
+	JL   l2
+
+l1:
+	MOVLQSX      (DX), DI
+	SHLQ         $0x02, DI
+	VBROADCASTSS (AX)(DI*1), Y0
+	VBROADCASTSS 4(DX), Y1
+	VMULPS       Y1, Y0, Y0
+	VMOVSS       X0, 8(DX)
+	MOVQ         $0x00000000, DI
+	CMPQ         DI, BX
 	JGE          l4
 
 l3:
-	VMOVUPS (CX)(R9*1), Z1
-	VMULPS  Z0, Z1, Z1
-	VMOVUPS Z1, (CX)(R9*1)
-	ADDQ    $0x00000040, R9
-	CMPQ    R9, DX
-	JL      l3
+	VMOVUPS      (AX)(DI*1), Y1
+	VFNMADD231PS (CX)(DI*1), Y0, Y1
+	VMOVUPS      Y1, (AX)(DI*1)
+	ADDQ         $0x00000020, DI
+	CMPQ         DI, BX
+	JL           l3
 
 l4:
-	MOVQ m_Data_base+24(FP), R9
-	MOVQ $0x00000000, R10
-	CMPQ R10, m_Rows+0(FP)
-	JGE  l6
+	ADDQ BX, CX
+	ADDQ $0x0c, DX
+	SUBQ $0x00000001, SI
+	CMPQ SI, $0x00000001
+	JGE  l1
+
+l2:
+	MOVQ    errors_base+72(FP), CX
+	MOVQ    roots_base+96(FP), DX
+	MOVQ    gains_base+120(FP), BX
+	MOVQ    $0x00000000, SI
+	VMOVUPS x00000000<>+0(SB), Y0
+	MOVQ    errors_len+80(FP), DI
+	SHLQ    $0x02, DI
+	CMPQ    SI, DI
+	JGE     l6
 
 l5:
-	CMPQ         R9, CX
-	JEQ          l7
-	VBROADCASTSS (R9)(R8*4), Z0
-	MOVQ         $0x00000000, R11
-	CMPQ         R11, DX
-	JGE          l9
-
-l8:
-	VMULPS  (CX)(R11*1), Z0, Z1
-	VMOVUPS (R9)(R11*1), Z2
-	VSUBPS  Z1, Z2, Z1
-	VMOVUPS Z1, (R9)(R11*1)
-	ADDQ    $0x00000040, R11
-	CMPQ    R11, DX
-	JL      l8
-
-l9:
-l7:
-	ADDQ BX, R9
-	ADDQ $0x00000001, R10
-	CMPQ R10, m_Rows+0(FP)
-	JL   l5
+	VMOVUPS (AX)(SI*1), Y1
+	VMULPS  (DX)(SI*1), Y1, Y1
+	VMOVUPS Y1, (CX)(SI*1)
+	VMULPS  (BX)(SI*1), Y1, Y1
+	VANDPS  x7fffffff<>+0(SB), Y1, Y1
+	VMAXPS  Y0, Y1, Y0
+	VMOVUPS Y0, Y0
+	ADDQ    $0x00000020, SI
+	CMPQ    SI, DI
+	JL      l5
 
 l6:
+	MOVQ         beyond_base+152(FP), AX
+	VBROADCASTSS limit+144(FP), Y1
+	VCMPPS       $0x11, Y0, Y1, Y0
+	VMOVMSKPS    Y0, CX
+	MOVB         CL, (AX)
+	VZEROUPPER
+	RET
+
+DATA x00000000<>+0(SB)/8, $0x0000000000000000
+DATA x00000000<>+8(SB)/8, $0x0000000000000000
+DATA x00000000<>+16(SB)/8, $0x0000000000000000
+DATA x00000000<>+24(SB)/8, $0x0000000000000000
+DATA x00000000<>+32(SB)/8, $0x0000000000000000
+DATA x00000000<>+40(SB)/8, $0x0000000000000000
+DATA x00000000<>+48(SB)/8, $0x0000000000000000
+DATA x00000000<>+56(SB)/8, $0x0000000000000000
+GLOBL x00000000<>(SB), RODATA|NOPTR, $64
+
+DATA x7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
+DATA x7fffffff<>+8(SB)/8, $0x7fffffff7fffffff
+DATA x7fffffff<>+16(SB)/8, $0x7fffffff7fffffff
+DATA x7fffffff<>+24(SB)/8, $0x7fffffff7fffffff
+DATA x7fffffff<>+32(SB)/8, $0x7fffffff7fffffff
+DATA x7fffffff<>+40(SB)/8, $0x7fffffff7fffffff
+DATA x7fffffff<>+48(SB)/8, $0x7fffffff7fffffff
+DATA x7fffffff<>+56(SB)/8, $0x7fffffff7fffffff
+GLOBL x7fffffff<>(SB), RODATA|NOPTR, $64
+
+// func conditionAVX512(pull []float32, factor []float32, pivots []struct{Col int32; Root float32; Pull float32}, errors []float32, roots []float32, gains []float32, limit float32, beyond []uint16)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·conditionAVX512(SB), NOSPLIT, $0-176
+	MOVQ pull_base+0(FP), AX
+	MOVQ factor_base+24(FP), CX
+	MOVQ pivots_base+48(FP), DX
+	MOVQ pull_len+8(FP), BX
+	SHLQ $0x02, BX
+	MOVQ pivots_len+56(FP), SI
+	CMPQ SI, $0x00000001
+	JL   l2
+
+l1:
+	MOVLQSX      (DX), DI
+	SHLQ         $0x02, DI
+	VBROADCASTSS (AX)(DI*1), Z0
+	VBROADCASTSS 4(DX), Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVSS       X0, 8(DX)
+	MOVQ         $0x00000000, DI
+	CMPQ         DI, BX
+	JGE          l4
+
+l3:
+	VMOVUPS      (AX)(DI*1), Z1
+	VFNMADD231PS (CX)(DI*1), Z0, Z1
+	VMOVUPS      Z1, (AX)(DI*1)
+	ADDQ         $0x00000040, DI
+	CMPQ         DI, BX
+	JL           l3
+
+l4:
 	ADDQ BX, CX
-	ADDQ $0x08, AX
+	ADDQ $0x0c, DX
+	SUBQ $0x00000001, SI
+	CMPQ SI, $0x00000001
+	JGE  l1
+
+l2:
+	MOVQ    errors_base+72(FP), CX
+	MOVQ    roots_base+96(FP), DX
+	MOVQ    gains_base+120(FP), BX
+	MOVQ    $0x00000000, SI
+	VMOVUPS x00000000<>+0(SB), Z0
+	MOVQ    errors_len+80(FP), DI
+	SHLQ    $0x02, DI
+	CMPQ    SI, DI
+	JGE     l6
+
+l5:
+	VMOVUPS (AX)(SI*1), Z1
+	VMULPS  (DX)(SI*1), Z1, Z1
+	VMOVUPS Z1, (CX)(SI*1)
+	VMULPS  (BX)(SI*1), Z1, Z1
+	VANDPS  x7fffffff<>+0(SB), Z1, Z1
+	VMAXPS  Z0, Z1, Z0
+	VMOVUPS Z0, Z0
+	ADDQ    $0x00000040, SI
+	CMPQ    SI, DI
+	JL      l5
+
+l6:
+	MOVQ         beyond_base+152(FP), AX
+	VBROADCASTSS limit+144(FP), Z1
+	VCMPPS       $0x11, Z0, Z1, K1
+	KMOVW        K1, (AX)
+	VZEROUPPER
+	RET
+
+// func scaleAVX2(dst []float32, x []float32, by float32)
+// Requires: AVX
+TEXT ·scaleAVX2(SB), NOSPLIT, $0-52
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	VBROADCASTSS by+48(FP), Y0
+	MOVQ         $0x00000000, DX
+	MOVQ         dst_len+8(FP), BX
+	SHLQ         $0x02, BX
+	CMPQ         DX, BX
+	JGE          l2
+
+l1:
+	VMULPS  (CX)(DX*1), Y0, Y1
+	VMOVUPS Y1, (AX)(DX*1)
+	ADDQ    $0x00000020, DX
+	CMPQ    DX, BX
+	JL      l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func scaleAVX512(dst []float32, x []float32, by float32)
+// Requires: AVX, AVX512F
+TEXT ·scaleAVX512(SB), NOSPLIT, $0-52
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	VBROADCASTSS by+48(FP), Z0
+	MOVQ         $0x00000000, DX
+	MOVQ         dst_len+8(FP), BX
+	SHLQ         $0x02, BX
+	CMPQ         DX, BX
+	JGE          l2
+
+l1:
+	VMULPS  (CX)(DX*1), Z0, Z1
+	VMOVUPS Z1, (AX)(DX*1)
+	ADDQ    $0x00000040, DX
+	CMPQ    DX, BX
+	JL      l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func unwindAVX2(x struct{Rows int; Cols int; Stride int; Data []float32}, factor []float32, width int, pivots []struct{Col int32; Root float32; Pull float32})
+// Requires: AVX, FMA3
+TEXT ·unwindAVX2(SB), NOSPLIT, $8-104
+	MOVQ pivots_base+80(FP), AX
+	MOVQ x_Data_base+24(FP), CX
+	MOVQ x_Stride+16(FP), DX
+	SHLQ $0x02, DX
+	MOVQ width+72(FP), BX
+	SHLQ $0x02, BX
+	MOVQ $0x00000000, SI
+	MOVQ x_Cols+8(FP), DI
+	SHLQ $0x02, DI
+	ADDQ $0x3f, DI
+	ANDQ $-64, DI
+	MOVQ DI, (SP)
+	CMPQ SI, x_Rows+0(FP)
+	JGE  l2
+
+l1:
+	MOVQ $0x00000000, DI
+	CMPQ DI, (SP)
+	JGE  l4
+
+l3:
+	VMOVUPS (CX)(DI*1), Y0
+	MOVQ    x_Data_base+24(FP), R8
+	MOVLQSX (AX), R9
+	SHLQ    $0x02, R9
+	MOVQ    factor_base+48(FP), R10
+	ADDQ    R10, R9
+	MOVQ    SI, R10
+	CMPQ    R10, $0x00000001
+	JL      l6
+
+l5:
+	VBROADCASTSS (R9), Y1
+	VFNMADD231PS (R8)(DI*1), Y1, Y0
+	ADDQ         DX, R8
+	ADDQ         BX, R9
+	SUBQ         $0x00000001, R10
+	CMPQ         R10, $0x00000001
+	JGE          l5
+
+l6:
+	VBROADCASTSS 4(AX), Y1
+	VMULPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $0x00000020, DI
+	CMPQ         DI, (SP)
+	JL           l3
+
+l4:
+	ADDQ DX, CX
+	ADDQ $0x0c, AX
 	ADDQ $0x00000001, SI
-	CMPQ SI, DI
+	CMPQ SI, x_Rows+0(FP)
+	JL   l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func unwindAVX512(x struct{Rows int; Cols int; Stride int; Data []float32}, factor []float32, width int, pivots []struct{Col int32; Root float32; Pull float32})
+// Requires: AVX, AVX512F
+TEXT ·unwindAVX512(SB), NOSPLIT, $8-104
+	MOVQ pivots_base+80(FP), AX
+	MOVQ x_Data_base+24(FP), CX
+	MOVQ x_Stride+16(FP), DX
+	SHLQ $0x02, DX
+	MOVQ width+72(FP), BX
+	SHLQ $0x02, BX
+	MOVQ $0x00000000, SI
+	MOVQ x_Cols+8(FP), DI
+	SHLQ $0x02, DI
+	ADDQ $0x3f, DI
+	ANDQ $-64, DI
+	MOVQ DI, (SP)
+	CMPQ SI, x_Rows+0(FP)
+	JGE  l2
+
+l1:
+	MOVQ $0x00000000, DI
+	CMPQ DI, (SP)
+	JGE  l4
+
+l3:
+	VMOVUPS (CX)(DI*1), Z0
+	MOVQ    x_Data_base+24(FP), R8
+	MOVLQSX (AX), R9
+	SHLQ    $0x02, R9
+	MOVQ    factor_base+48(FP), R10
+	ADDQ    R10, R9
+	MOVQ    SI, R10
+	CMPQ    R10, $0x00000001
+	JL      l6
+
+l5:
+	VBROADCASTSS (R9), Z1
+	VFNMADD231PS (R8)(DI*1), Z1, Z0
+	ADDQ         DX, R8
+	ADDQ         BX, R9
+	SUBQ         $0x00000001, R10
+	CMPQ         R10, $0x00000001
+	JGE          l5
+
+l6:
+	VBROADCASTSS 4(AX), Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $0x00000040, DI
+	CMPQ         DI, (SP)
+	JL           l3
+
+l4:
+	ADDQ DX, CX
+	ADDQ $0x0c, AX
+	ADDQ $0x00000001, SI
+	CMPQ SI, x_Rows+0(FP)
 	JL   l1
 
 l2:

@@ -4,7 +4,24 @@
 
 package kernel
 
-func eliminate(m Matrix, pivots []struct {
-	Col   int32
-	Floor float32
-}) { eliminatePlain(m, pivots) }
+func eliminate(factor []float32, precision []float32, width int, pivots []struct {
+	Col  int32
+	Root float32
+	Pull float32
+}, from int) { eliminatePlain(factor, precision, width, pivots, from) }
+
+func condition(pull []float32, factor []float32, pivots []struct {
+	Col  int32
+	Root float32
+	Pull float32
+}, errors []float32, roots []float32, gains []float32, limit float32, beyond []uint16) {
+	conditionPlain(pull, factor, pivots, errors, roots, gains, limit, beyond)
+}
+
+func scale(dst []float32, x []float32, by float32) { scalePlain(dst, x, by) }
+
+func unwind(x Matrix, factor []float32, width int, pivots []struct {
+	Col  int32
+	Root float32
+	Pull float32
+}) { unwindPlain(x, factor, width, pivots) }

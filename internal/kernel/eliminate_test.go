@@ -2,29 +2,51 @@ package kernel
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 )
 
 func TestEliminateTwins(t *testing.T) {
 	twins(t, func(rng *rand.Rand) []Matrix {
-		n := rng.IntN(12)
-		m := random(rng, n+1+rng.IntN(2), n+1+rng.IntN(50))
+		width, n := 2*Lanes*(1+rng.IntN(5)), rng.IntN(20)
+		precision, factor, x := random(rng, width, width), NewMatrix(n, width), random(rng, n, 1+rng.IntN(40))
 		var pivots []Pivot
-		for k, col := range rng.Perm(m.Cols)[:n] {
-			m.Row(k)[col] += float32(rng.IntN(20))
-			pivots = append(pivots, Pivot{int32(col), 0.5})
+		for _, col := range rng.Perm(width)[:n] {
+			precision.Row(col)[col] = float32(20 + rng.IntN(200))
+			pivots = append(pivots, Pivot{Col: int32(col)})
 		}
-		Eliminate(m, pivots)
-		return []Matrix{m}
+		cut, rows, found := rng.IntN(n+1), random(rng, 4, width), NewMatrix(1, 1+2*n)
+		Eliminate(&factor, &precision, pivots[:cut], 0)
+		Eliminate(&factor, &precision, pivots, cut)
+		if Condition(rows.Row(0), &factor, pivots, cut, rows.Row(1)[:width/2], rows.Row(2), rows.Row(3), 4) {
+			found.Data[2*n] = 1
+		}
+		for k, p := range pivots {
+			found.Data[2*k], found.Data[2*k+1] = p.Root, p.Pull
+		}
+		Unwind(&x, &factor, pivots)
+		Scale(rows.Row(3), rows.Row(2), 0.3)
+		return []Matrix{factor, rows, found, x}
 	})
 }
 
-func TestEliminateSolves(t *testing.T) {
-	m := NewMatrix(2, 3)
-	copy(m.Row(0), []float32{2, 1, 4})
-	copy(m.Row(1), []float32{1, 4.5, 10})
-	Eliminate(m, []Pivot{{0, 0}, {1, 0}})
-	if x, y := m.Row(0)[2], m.Row(1)[2]; x != 1 || y != 2 {
-		t.Errorf("got %v and %v, want 1 and 2", x, y)
+func TestEliminateIntegratesOut(t *testing.T) {
+	precision, factor, vectors := NewMatrix(2*Lanes, 2*Lanes), NewMatrix(2, 2*Lanes), NewMatrix(3, 2*Lanes)
+	for i, row := range [][]float32{{4, 2, 2}, {2, 5, 3}, {2, 3, 6}} {
+		copy(precision.Row(i), row)
+	}
+	pull, errors, ones := vectors.Row(0), vectors.Row(1), vectors.Row(2)
+	copy(pull, precision.Row(2)) // x is (0, 0, 1)
+	Fill(ones, 1)
+	pivots := []Pivot{{Col: 0}, {Col: 1}}
+	Eliminate(&factor, &precision, pivots, 0)
+	beyond := Condition(pull, &factor, pivots, 0, errors, ones, ones, 3.9)
+	if want := []float32{0, 0, 4}; !beyond || !slices.Equal(errors[:3], want) {
+		t.Errorf("got %v and %v, want %v and true", errors[:3], beyond, want)
+	}
+	x := NewMatrix(2, 1)
+	x.Row(0)[0], x.Row(1)[0] = 2, 7
+	if Unwind(&x, &factor, pivots); x.Row(0)[0] != 1 || x.Row(1)[0] != 3 {
+		t.Errorf("got %v and %v, want 1 and 3", x.Row(0), x.Row(1))
 	}
 }

@@ -20,9 +20,9 @@ type group struct {
 	Doubt       []float32     // the summed error variance of the fills in the lesson's rows
 	// Absurd is one row, with a size for each channel that is many times its range.
 	Absurd    kernel.Matrix
-	Explained []float32  // the sources' prediction of the last row, if Wide
-	Open      channelSet // the channels whose last value is a fill
-	Gaps      []gap      // by channel; current for those that are Open
+	Explained []float32        // the sources' prediction of the last row, if Wide
+	Open      block.ChannelSet // the channels whose last value is a fill
+	Gaps      []gap            // by channel; current for those that are Open
 	// Stretch widens the intervals in rows that lack up to a quarter of the readings, up to half, and so on.
 	Stretch [4]float32
 }

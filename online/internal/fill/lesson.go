@@ -1,6 +1,9 @@
 package fill
 
-import "github.com/buffet-io/buffet/internal/kernel"
+import (
+	"github.com/buffet-io/buffet/internal/kernel"
+	"github.com/buffet-io/buffet/online/internal/block"
+)
 
 // lesson is a group's view of a full window. Its matrices have a row for each of the window's.
 type lesson struct {
@@ -126,17 +129,17 @@ const absentRows = 128
 
 // solve refits the peers and the horizons.
 func (g *group) solve(s *survey, least float32, desk *desk) {
-	var predictors channelSet
+	var predictors block.ChannelSet
 	mean, scarcity := desk.vector(), desk.vector()
 	for d, c := range g.Channels {
-		if c.Lessons > 0 && !s.group(g.Index)[d].seldom(0) && (!g.Open.has(d) || g.Gaps[d].Age < absentRows) {
+		if c.Lessons > 0 && !s.group(g.Index)[d].seldom(0) && (!g.Open.Has(d) || g.Gaps[d].Age < absentRows) {
 			predictors |= 1 << d
 		}
 		mean[d], scarcity[d] = c.Mean, gain(max(c.Lessons, 1), 1, least)/lessonRows
 	}
 	// An open gap keeps the distance that its peers have moved, under the old weights.
 	latest := g.Trail.Padded(kernel.Latest)
-	for d := range g.Open.all {
+	for d := range g.Open.All {
 		g.Gaps[d].Peers -= g.Peers.predict(d, latest)
 	}
 	g.Peers.solve(predictors, least, desk)
@@ -151,7 +154,7 @@ func (g *group) solve(s *survey, least float32, desk *desk) {
 		g.Horizons[i].solve(ridge, desk)
 		desk.used = used
 	}
-	for d := range g.Open.all {
+	for d := range g.Open.All {
 		g.Gaps[d].Peers += g.Peers.predict(d, latest)
 		g.aim(d)
 	}

@@ -1,6 +1,9 @@
 package fill
 
-import "github.com/buffet-io/buffet/internal/kernel"
+import (
+	"github.com/buffet-io/buffet/internal/kernel"
+	"github.com/buffet-io/buffet/online/internal/block"
+)
 
 // peers regresses each channel of a group on the others in the same row.
 type peers struct {
@@ -40,12 +43,12 @@ func (p *peers) learn(departures kernel.Matrix, doubt []float32, least float32, 
 // solve sets Weights by ridge regression on the given channels. With P the inverse of the
 // correlation matrix, channel d is predicted by −Σ P_dj y_j / P_dd. That also holds for
 // a channel that is no predictor, if its column was cleared before inverting.
-func (p *peers) solve(predictors channelSet, least float32, desk *desk) {
+func (p *peers) solve(predictors block.ChannelSet, least float32, desk *desk) {
 	width := p.Covariance.Cols
 	spread, inverse, scale := desk.vector(), desk.vector(), desk.vector()
 	for d := range width {
 		spread[d] = kernel.Sqrt(p.Covariance.Row(d)[d] + tiny)
-		if predictors.has(d) {
+		if predictors.Has(d) {
 			inverse[d] = 1 / spread[d]
 		}
 	}

@@ -1,6 +1,9 @@
 package fill
 
-import "github.com/buffet-io/buffet/internal/kernel"
+import (
+	"github.com/buffet-io/buffet/internal/kernel"
+	"github.com/buffet-io/buffet/online/internal/block"
+)
 
 // unknown is one value to be found in the current row.
 type unknown struct {
@@ -15,7 +18,7 @@ type unknown struct {
 type partRow struct {
 	readings []float32 // padded; at a gap, what the sources expect
 	filled   []float32 // the same, with a guess and then a fill at each unknown
-	unseen   channelSet
+	unseen   block.ChannelSet
 	unknowns []unknown // in any order
 	blind    bool      // too little was read for other channels to help
 }
@@ -25,7 +28,7 @@ func (g *group) fillRow(r *run, row int, readings []float32, mark mark, desk *de
 	p := partRow{readings: readings, filled: desk.row[:len(readings)], unknowns: desk.unknowns[:0]}
 	copy(p.filled, readings)
 	unseen := mark.gaps
-	for d := range mark.wild.all {
+	for d := range mark.wild.All {
 		if g.doubts(d, readings[d]) {
 			unseen |= 1 << d
 		}
@@ -33,7 +36,7 @@ func (g *group) fillRow(r *run, row int, readings []float32, mark mark, desk *de
 	if unseen == 0 {
 		return g.finishRow(r, row, &p)
 	}
-	for d := range unseen.all {
+	for d := range unseen.All {
 		g.guess(&p, d)
 	}
 	p.blind = g.Wide && r.survey.hidden(r.marks.gapsIn(row)) > 0.25
@@ -56,7 +59,7 @@ func (g *group) fillRow(r *run, row int, readings []float32, mark mark, desk *de
 			g.Doubt[d] += float32(float32(reach*reach) * (1 / (normal95 * normal95)))
 		}
 		switch gap := &g.Gaps[d]; {
-		case !mark.gaps.has(d):
+		case !mark.gaps.Has(d):
 			if gap.Doubted++; gap.Doubted > 1 {
 				gap.Offset = readings[d] - value
 			}
@@ -81,7 +84,7 @@ func (g *group) finishRow(r *run, row int, p *partRow) []float32 {
 
 // guess makes a channel one of the row's unknowns, with a first guess from the past alone.
 func (g *group) guess(p *partRow, d int) {
-	if !g.Open.has(d) {
+	if !g.Open.Has(d) {
 		g.open(d)
 	}
 	p.unknowns = p.unknowns[:len(p.unknowns)+1]
@@ -100,7 +103,7 @@ func (g *group) stretch(p *partRow) *float32 {
 // with the very readings that it then pretends not to know. Stretch never narrows:
 // it is shared, and a constant channel, which is never missed, would narrow the others.
 func (g *group) probe(p partRow, d int, desk *desk) {
-	if p.unseen.has(d) || g.Wide || len(p.unknowns)+1 == len(g.Channels) {
+	if p.unseen.Has(d) || g.Wide || len(p.unknowns)+1 == len(g.Channels) {
 		return
 	}
 	saved := g.Gaps[d]
@@ -130,7 +133,7 @@ func (g *group) reconcile(p *partRow, desk *desk) {
 	kernel.RowDots(desk.dots[:], &g.Peers.Weights, uint64(p.unseen), p.filled)
 	for i := range unknowns {
 		u := &unknowns[i]
-		peers := desk.dots[(p.unseen & (1<<u.channel - 1)).count()]
+		peers := desk.dots[(p.unseen & (1<<u.channel - 1)).Count()]
 		u.correction = u.Base - u.Alone + float32(u.Peers*peers) + float32(u.Sources*p.readings[u.channel])
 		u.inflation, desk.channels[i] = 1, uint8(u.channel)
 	}

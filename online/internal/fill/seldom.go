@@ -1,6 +1,9 @@
 package fill
 
-import "github.com/buffet-io/buffet/internal/kernel"
+import (
+	"github.com/buffet-io/buffet/internal/kernel"
+	"github.com/buffet-io/buffet/online/internal/block"
+)
 
 // seldom fills a channel from which lessons can learn nothing yet: one that has just appeared,
 // or that reports only now and then. It blends the last reading with the sources'
@@ -22,8 +25,8 @@ func (s *seldom) observe(r *run) {
 		mark, value := marks[row], r.rows.Values.Row(row)[s.Channel]
 		s.Age++
 		switch {
-		case mark.wild.has(d) && s.Age < 3*s.Spacing:
-		case !mark.gaps.has(d):
+		case mark.wild.Has(d) && s.Age < 3*s.Spacing:
+		case !mark.gaps.Has(d):
 			s.read(value, float32(r.rows.Residuals.Row(row)[s.Channel]*r.survey.Channels[s.Channel].HeldOut), r.rows.Learn)
 			share, reach = s.blend()
 		case s.Readings > 2:
@@ -31,7 +34,7 @@ func (s *seldom) observe(r *run) {
 			growth := 1 + float32(0.75*share*(s.Age/s.Spacing-1))
 			widest := kernel.Max(reach, normal95*kernel.Sqrt(s.VV+s.UU))
 			estimate := around(between(value, s.Last, share), kernel.Min(reach*kernel.Sqrt(growth), widest))
-			r.estimates[mark.firstGap+(mark.gaps&firstChannels(d)).count()] = estimate
+			r.estimates[mark.firstGap+(mark.gaps&block.FirstChannels(d)).Count()] = estimate
 		}
 	}
 }

@@ -120,7 +120,7 @@ func (s *survey) learnGroup(w *window, group int, noiseSD []float32, least float
 	count, pairs := desk.columnDots(seen, seen), desk.columnDots(these, next)
 	kernel.Subtract(these, values, residuals)
 	total := desk.columnDots(seen, these)
-	var taught channelSet
+	var taught block.ChannelSet
 	for d := range channels {
 		c := &channels[d]
 		if count[d] > 0 {
@@ -140,7 +140,7 @@ func (s *survey) learnGroup(w *window, group int, noiseSD []float32, least float
 	persist := func(which int, m kernel.Matrix) []float32 {
 		square := squares(m)
 		lagged := desk.columnDots(these, next)
-		for d := range taught.all {
+		for d := range taught.All {
 			if c := &channels[d]; square[d] > tiny && pairs[d] > 0 {
 				correlation := min(max(lagged[d]/square[d]*count[d]/pairs[d], -1), 1)
 				c.Persistence[which] = between(c.Persistence[which], correlation, pairs[d]/c.Pairs)
@@ -150,14 +150,14 @@ func (s *survey) learnGroup(w *window, group int, noiseSD []float32, least float
 	}
 	kernel.Subtract(these, these, kernel.Repeat(mean))
 	signal := squares(these)
-	for d := range taught.all {
+	for d := range taught.All {
 		c := &channels[d]
 		c.Signal = between(c.Signal, signal[d]/count[d], gain(c.Lessons, 2, least))
 	}
 	kernel.Subtract(these, values, kernel.Repeat(mean))
 	persist(0, these)
 	left := persist(1, residuals)
-	for d := range taught.all {
+	for d := range taught.All {
 		c, variance := &channels[d], max(noiseSD[d]*noiseSD[d], tiny)
 		c.Realised = between(c.Realised, min(left[d]/count[d]/variance, 1.25), gain(c.Lessons+1, 2, 1.0/32))
 		c.Noise = float32(variance*c.Realised) + tiny

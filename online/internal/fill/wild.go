@@ -1,12 +1,15 @@
 package fill
 
-import "github.com/buffet-io/buffet/internal/kernel"
+import (
+	"github.com/buffet-io/buffet/internal/kernel"
+	"github.com/buffet-io/buffet/online/internal/block"
+)
 
 // markAbsurd adds to the wild readings those that the sources, which look for one at a time, may
 // have accepted: any that is far past Absurd, and a whole row if half of it is past.
 func (g *group) markAbsurd(values kernel.Matrix, marks []mark, desk *desk) {
 	for cells := desk.finder.Beyond(values, kernel.Repeat(g.Absurd.Data)); len(cells) > 0; {
-		var past, far channelSet
+		var past, far block.ChannelSet
 		row := cells[0].Row
 		for ; len(cells) > 0 && cells[0].Row == row; cells = cells[1:] {
 			d := cells[0].Col
@@ -15,8 +18,8 @@ func (g *group) markAbsurd(values kernel.Matrix, marks []mark, desk *desk) {
 			}
 		}
 		mark := &marks[row]
-		if past &^= mark.gaps; past != 0 && 2*past.count() >= len(g.Channels)-mark.gaps.count() {
-			far = firstChannels(len(g.Channels))
+		if past &^= mark.gaps; past != 0 && 2*past.Count() >= len(g.Channels)-mark.gaps.Count() {
+			far = block.FirstChannels(len(g.Channels))
 		}
 		mark.wild |= far &^ mark.gaps
 	}
@@ -28,12 +31,12 @@ func (g *group) markAbsurd(values kernel.Matrix, marks []mark, desk *desk) {
 func (g *group) doubts(d int, reading float32) bool {
 	const jump, patience = 30, 256
 	c, doubted := &g.Channels[d], int32(0)
-	if g.Open.has(d) {
+	if g.Open.Has(d) {
 		doubted = g.Gaps[d].Doubted
 	}
 	if far := float32(3*(c.High-c.Low)) + 10; c.Lessons > 0 && (reading < c.Low-far || reading > c.High+far) {
 		return doubted < patience
 	}
 	step := kernel.Abs(reading - g.Trail.Row(kernel.Latest)[d])
-	return !g.Open.has(d) && step > jump*(g.Trail.Row(kernel.Unrest)[d]+c.unrestFloor())
+	return !g.Open.Has(d) && step > jump*(g.Trail.Row(kernel.Unrest)[d]+c.unrestFloor())
 }

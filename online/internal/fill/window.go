@@ -1,7 +1,6 @@
 package fill
 
 import (
-	"math/bits"
 	"slices"
 
 	"github.com/buffet-io/buffet/internal/kernel"
@@ -17,25 +16,9 @@ const (
 	firstLessons = 4 // that a regression needs before it is used
 )
 
-// channelSet has one bit for each channel of a group.
-type channelSet uint64
-
 // groupWidth bounds the channels that are regressed on each other, and so keeps
 // time and state linear in the width of the feed.
 const groupWidth = 64
-
-func (s channelSet) has(d int) bool { return s>>d&1 != 0 }
-func (s channelSet) count() int     { return bits.OnesCount64(uint64(s)) }
-
-// all iterates over the channels in order.
-func (s channelSet) all(yield func(int) bool) {
-	for s != 0 && yield(bits.TrailingZeros64(uint64(s))) {
-		s &= s - 1
-	}
-}
-
-// firstChannels returns the set of channels below n.
-func firstChannels(n int) channelSet { return 1<<max(n, 0) - 1 }
 
 // columnsOf returns a view of one group's columns.
 func columnsOf(m kernel.Matrix, group int) kernel.Matrix {
@@ -49,9 +32,9 @@ type window struct {
 	Advance int64 // rows since the end of the window before
 	// Values holds the readings, and fills in place of those that are Unseen.
 	Values, Residuals kernel.Matrix
-	Unseen            [][windowRows]channelSet // by group and row
-	Active            [windowRows]float32      // how many sources are on in each row
-	Learn             uint64                   // one bit for each row that may be learned from
+	Unseen            [][windowRows]block.ChannelSet // by group and row
+	Active            [windowRows]float32            // how many sources are on in each row
+	Learn             uint64                         // one bit for each row that may be learned from
 }
 
 func (w *window) start() int64         { return w.End - windowRows }
@@ -67,10 +50,10 @@ func (w *window) nextEdge(row int64) int64 {
 
 func (w *window) widen(channels int) {
 	for len(w.Unseen)*groupWidth < channels {
-		w.Unseen = append(w.Unseen, [windowRows]channelSet{})
+		w.Unseen = append(w.Unseen, [windowRows]block.ChannelSet{})
 	}
 	for i := range w.Unseen {
-		added := firstChannels(channels-i*groupWidth) &^ firstChannels(w.Values.Cols-i*groupWidth)
+		added := block.FirstChannels(channels-i*groupWidth) &^ block.FirstChannels(w.Values.Cols-i*groupWidth)
 		for row := range windowRows {
 			w.Unseen[i][row] |= added
 		}
@@ -87,7 +70,7 @@ func (w *window) record(rows *block.Rows, from, to int, marks *marks) {
 		for i := range w.Unseen {
 			mark := marks.group(i)[row]
 			w.Unseen[i][at] = mark.gaps | mark.wild
-			for d := range mark.wild.all {
+			for d := range mark.wild.All {
 				w.Values.Row(at)[i*groupWidth+d] -= w.Residuals.Row(at)[i*groupWidth+d]
 			}
 		}
@@ -124,7 +107,7 @@ func (w *window) seen(group int, desk *desk) kernel.Matrix {
 	for row, unseen := range &w.Unseen[group] {
 		if cells := seen.Row(row); w.learns(row) {
 			copy(cells, ones)
-			for d := range unseen.all {
+			for d := range unseen.All {
 				cells[d] = 0
 			}
 		}
@@ -136,7 +119,7 @@ func (w *window) learns(row int) bool { return w.Learn>>row&1 != 0 }
 
 // mark says what is amiss with one group's readings in one row.
 type mark struct {
-	gaps, wild channelSet
+	gaps, wild block.ChannelSet
 	firstGap   int // its index among the block's gaps
 }
 
@@ -151,7 +134,7 @@ func (m *marks) group(i int) []mark { return m.all[i*m.rows:][:m.rows] }
 
 func (m *marks) gapsIn(row int) (gaps int) {
 	for ; row < len(m.all); row += m.rows {
-		gaps += m.all[row].gaps.count()
+		gaps += m.all[row].gaps.Count()
 	}
 	return gaps
 }

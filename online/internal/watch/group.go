@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/buffet-io/buffet/internal/kernel"
+	"github.com/buffet-io/buffet/online/internal/block"
 )
 
 // groupSize is the most channels that predict one another. It keeps the cost of a
@@ -30,11 +31,11 @@ type group struct {
 	Covariance triangle
 	Weight     float64
 
-	Precision kernel.Matrix // P times Honesty; zero for channels that are not fitted
-	Fitted    int           // how many members are
-	Honesty   float64       // allows for the fit being surer than new rows will bear out
-	Roots     kernel.Matrix // one row: 1/√P_jj for each channel's reading now
-	Levels    kernel.Matrix // turns a centred row into standardised errors without the row before
+	Precision kernel.Matrix    // P times Honesty; zero for channels that are not fitted
+	Predicted block.ChannelSet // the members that are
+	Honesty   float64          // allows for the fit being surer than new rows will bear out
+	Roots     kernel.Matrix    // one row: 1/√P_jj for each channel's reading now
+	Levels    kernel.Matrix    // turns a centred row into standardised errors without the row before
 
 	// What has been learned since the last fit.
 	Pending float64       // Σ w
@@ -43,8 +44,15 @@ type group struct {
 	Recent  kernel.Matrix // √w·x, for rows that are not yet in those sums
 	Queued  []float32     // their √w
 
-	Missed []int32 // the channels that the last row lacked
+	Thinning thinning
+
+	Missed []int32 // the channels that the last row lacked, those missing longest first
 	Wild   []wild  // the last row's wild readings
+
+	// The variables last integrated out, and the factor of the first so many: see [kernel.Eliminate].
+	pivots   [2 * groupSize]kernel.Pivot
+	factor   kernel.Matrix
+	factored int
 }
 
 const (
@@ -59,8 +67,16 @@ func (g *group) lag() int { return kernel.Pad(len(g.Members)) }
 // come first, padded, and then those a row ago.
 func (g *group) place(variable int) int { return variable/2 + variable%2*g.lag() }
 
+func (g *group) missedSet() (missed block.ChannelSet) {
+	for _, d := range g.Missed {
+		missed |= 1 << d
+	}
+	return missed
+}
+
 func (g *group) grow(channels int) {
 	known, oldLag := len(g.Members), g.lag()
+	g.factored = 0
 	for d := known; d < channels; d++ {
 		g.Members, g.Missed = append(g.Members, member{Lacking: g.Pending}), append(g.Missed, int32(d))
 	}
@@ -81,17 +97,16 @@ func (g *group) grow(channels int) {
 }
 
 // learn adds a centred row.
-func (g *group) learn(x []float32, missing []int32, weight float32) {
+func (g *group) learn(x []float32, missing block.ChannelSet, weight float32) {
 	row, root := g.Recent.Row(len(g.Queued)), float32(1)
-	copy(row, x)
-	if weight != 1 {
+	if weight == 1 {
+		copy(row, x)
+	} else {
 		root = kernel.Sqrt(weight)
-		for j := range row {
-			row[j] *= root
-		}
+		kernel.Scale(row, x, root)
 	}
 	g.Pending += float64(weight)
-	for _, d := range missing {
+	for d := range missing.All {
 		g.Members[d].Lacking += float64(weight)
 	}
 	if g.Queued = append(g.Queued, root); len(g.Queued) == recentRows {
@@ -114,11 +129,15 @@ func (g *group) due(halfLife float64) bool {
 	for i := range g.Members {
 		m := &g.Members[i]
 		fresh := g.Pending - m.Lacking
+		if g.Thinning.Seasoned.Has(i) {
+			continue
+		}
 		if m.Fitted && fresh >= 2*tickRows && 8*fresh >= m.Weight || !m.Fitted && fresh >= tickRows && m.Weight+fresh >= 2*minReadings {
 			return true
 		}
 	}
-	return g.Pending >= min(float64(max(4096, 3*g.Fitted*g.Fitted)), halfLife/2)
+	fitted := g.Predicted.Count()
+	return g.Pending >= min(float64(max(4096, 3*fitted*fitted)), halfLife/2)
 }
 
 // merge moves what is pending into the mean and covariance. Each channel learns at
@@ -166,13 +185,13 @@ func (g *group) merge(halfLife float64) {
 // fit works out the precision from the covariance.
 func (g *group) fit(rests []rest) {
 	var fitted []int
+	g.Predicted, g.factored = 0, 0
 	for d := range g.Members {
 		if g.Members[d].Fitted {
-			fitted = append(fitted, d)
+			fitted, g.Predicted = append(fitted, d), g.Predicted|1<<d
 		}
 	}
 	n := len(fitted)
-	g.Fitted = n
 	variable := func(i int) int { return 2*fitted[i/2] + i%2 }
 	joint, level, work := make(triangle, triangleSize(2*n)), make(triangle, triangleSize(n)), make([]float64, 2*n)
 	crowding := g.crowding()
@@ -220,7 +239,7 @@ func (g *group) fit(rests []rest) {
 }
 
 // crowding is the number of coefficients for each row learned.
-func (g *group) crowding() float64 { return min(float64(2*g.Fitted)/max(g.Weight, 1), 0.7) }
+func (g *group) crowding() float64 { return min(float64(2*g.Predicted.Count())/max(g.Weight, 1), 0.7) }
 
 // addedNoise is the variance that a channel is taken to have on top of what was seen.
 // It tames constant channels, duplicated ones, and a fit to few rows, in that order.

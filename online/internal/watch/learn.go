@@ -44,7 +44,7 @@ func (m *Monitor) tick(r *run, out *Output) {
 		if stale {
 			m.Shift.Unfitted = 0
 		}
-		m.Memory.refit(stale, m.Settings.HalfLife, m.Rests.Channels)
+		m.Memory.refit(stale, r.first+int64(r.values.Rows), m.Settings.HalfLife, m.Rests.Channels)
 	}
 }
 

@@ -51,6 +51,8 @@ func (m *Monitor) teaching(r *run) teaching {
 		return trusting
 	case s.Wary:
 		return wary
+	case s.Holding:
+		return cautious
 	}
-	return cautious
+	return routine
 }

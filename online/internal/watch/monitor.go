@@ -138,7 +138,7 @@ func (m *Monitor) pass(rows *block.Rows, out *Output) {
 	if m.Learning && !rows.Learn {
 		m.endPeriod(r)
 		if m.Memory != nil {
-			m.Memory.refit(true, m.Settings.HalfLife, m.Rests.Channels)
+			m.Memory.refit(true, rows.First, m.Settings.HalfLife, m.Rests.Channels)
 		}
 	} else if rows.Learn && !m.Learning {
 		m.startPeriod()

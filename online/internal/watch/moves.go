@@ -37,7 +37,7 @@ func (m *moves) match(now, before []float32, memory *regression) int {
 		}
 		n := len(g.Members)
 		kernel.Mul(columns(m.pulls, first, n), columns(m.Changes, first, n), columns(g.Precision.Slice(0, n), 0, n))
-		fitted += g.Fitted
+		fitted += g.Predicted.Count()
 	}
 	// Sizes are measured in the precision, where a healthy change has about 1 to 2 for each channel.
 	size := dot(change, m.pulls.Row(mostMoves))

@@ -17,7 +17,7 @@ type regression struct {
 	sizes          kernel.Matrix // the standardised errors
 	finder         kernel.Finder
 	wildLimit      []float32
-	cells          []block.Cell // the group's absent cells
+	missing        []block.ChannelSet // by row
 	row            hardRow
 }
 
@@ -28,6 +28,7 @@ const (
 	ignored  teaching = iota
 	wary              // in a long alarm: rows count less the further they lie from the usual level
 	cautious          // rows with gross errors count less
+	routine           // the same in a quiet spell, when a long feed learns from a sample of its rows
 	trusting          // only absurd rows do
 )
 
@@ -63,28 +64,26 @@ func (r *regression) predict(run *run, last kernel.Matrix, scales *scales, how t
 		r.wildLimit = slices.Repeat([]float32{wildError}, groupSize)
 	}
 	r.row.stretches = r.row.stretches[:0]
-	known := len(run.absent)
+	r.missing = resize(r.missing, run.values.Rows)
 	for index := range r.Groups {
 		g, first := &r.Groups[index], index*groupSize
-		r.cells = r.cells[:0]
-		for _, cell := range run.absent[:known] {
-			if cell.Channel -= int32(first); cell.Channel >= 0 && cell.Channel < groupSize {
-				r.cells = append(r.cells, cell)
+		clear(r.missing)
+		for _, cell := range run.absent {
+			if d := uint(cell.Channel) - uint(first); d < groupSize {
+				r.missing[cell.Row] |= 1 << d
 			}
 		}
 		n := len(g.Members)
 		r.centre(g, columns(run.values, first, n), columns(last, first, n))
-		r.predictGroup(g, first, columns(run.errors, first, n), columns(scales.Sift, first, n), how)
-		for d := range int32(n) {
-			for i := int32(0); !g.Members[d].Fitted && int(i) < run.values.Rows; i++ {
-				if !hasChannel(cellsOfRow(r.cells, i), d) {
-					run.absent = append(run.absent, block.Cell{Row: i, Channel: int32(first) + d})
+		r.predictGroup(g, run.first, first, columns(run.errors, first, n), columns(scales.Sift, first, n), how)
+		if unfitted := block.FirstChannels(n) &^ g.Predicted; unfitted != 0 {
+			for i, missing := range r.missing {
+				for d := range (unfitted &^ missing).All {
+					run.added = append(run.added, block.Cell{Row: int32(i), Channel: int32(first + d)})
 				}
 			}
+			run.mergeAbsent()
 		}
-	}
-	if len(run.absent) > known {
-		slices.SortFunc(run.absent, compareCells)
 	}
 }
 
@@ -92,57 +91,92 @@ func (r *regression) predict(run *run, last kernel.Matrix, scales *scales, how t
 func (r *regression) centre(g *group, values, last kernel.Matrix) {
 	n, rows, lag := len(g.Members), values.Rows, g.lag()
 	r.centred.Reshape(rows, 2*lag)
-	before, mean := columns(r.centred, lag, n), kernel.Repeat(g.Mean.Data[lag:])
+	mean := kernel.Repeat(g.Mean.Data[lag:])
 	kernel.Subtract(columns(r.centred, 0, n), values, kernel.Repeat(g.Mean.Data[:lag]))
 	kernel.Subtract(columns(r.centred.Slice(0, 1), lag, n), last, mean)
 	if rows > 1 {
 		kernel.Subtract(columns(r.centred.Slice(1, rows), lag, n), values, mean)
 	}
-	for _, d := range g.Missed {
-		before.Row(0)[d] = 0
-	}
-	for _, cell := range r.cells {
-		r.centred.Row(int(cell.Row))[cell.Channel] = 0
-		if next := int(cell.Row) + 1; next < rows {
-			before.Row(next)[cell.Channel] = 0
+	missed := g.missedSet()
+	for i, missing := range r.missing {
+		if missing|missed != 0 {
+			x := r.centred.Data[i*2*lag:]
+			for d := range missing.All {
+				x[d] = 0
+			}
+			for d := range missed.All {
+				x[lag+d] = 0
+			}
 		}
+		missed = missing
 	}
+}
+
+// pull works out Px for a run of rows. Its second half is needed only after a gap.
+func (r *regression) pull(g *group) {
+	n, lag, lacking := len(g.Members), g.lag(), g.missedSet()
+	for _, missing := range r.missing {
+		lacking |= missing
+	}
+	needed := lag
+	if lacking&g.Predicted != 0 {
+		needed *= 2
+	}
+	r.pulls.Reshape(r.centred.Rows, 2*lag)
+	pulls, precision := columns(r.pulls, 0, needed), columns(g.Precision, 0, needed)
+	if n == lag {
+		kernel.Mul(pulls, r.centred, precision)
+		return
+	}
+	kernel.Mul(pulls, columns(r.centred, 0, n), precision.Slice(0, n))
+	kernel.MulAdd(pulls, columns(r.centred, lag, n), precision.Slice(lag, lag+n))
 }
 
 // predictGroup works out the errors of all rows at once, and then mends the rows
 // that a gap or a wild reading touches.
-func (r *regression) predictGroup(g *group, first int, errors, sift kernel.Matrix, how teaching) {
-	n, needed := len(g.Members), g.lag()
-	if len(r.cells)+len(g.Missed) > 0 {
-		needed *= 2
-	}
-	r.pulls.Reshape(errors.Rows, 2*g.lag())
-	if needed < r.pulls.Cols {
-		clear(r.pulls.Data)
-	}
-	r.sizes.Reshape(errors.Rows, n)
-	kernel.Mul(columns(r.pulls, 0, needed), r.centred, columns(g.Precision, 0, needed))
+func (r *regression) predictGroup(g *group, firstRow int64, first int, errors, sift kernel.Matrix, how teaching) {
+	lag, h := g.lag(), &r.row
+	r.pull(g)
+	r.sizes.Reshape(errors.Rows, len(g.Members))
 	kernel.Multiply(errors, r.pulls, kernel.Repeat(g.Roots.Data))
-	kernel.Multiply(r.sizes, errors, kernel.Repeat(sift.Padded(kernel.SiftGain)))
-	wild, cells, h := r.finder.Beyond(r.sizes, kernel.Repeat(r.wildLimit)), r.cells, &r.row
-	h.group, h.gains, h.limits = g, sift.Row(kernel.SiftGain), sift.Row(kernel.SiftSpikeGain)
-	for i := range int32(errors.Rows) {
-		hard := how == wary || len(g.Missed)+len(g.Wild) > 0
-		for h.missing = h.missing[:0]; len(cells) > 0 && cells[0].Row == i; cells = cells[1:] {
-			h.missing, hard = append(h.missing, cells[0].Channel), true
-		}
-		for ; len(wild) > 0 && wild[0].Row == i; wild = wild[1:] {
+	var wild []kernel.Cell // sought only among rows that are not mended anyway
+	if r.whole(g) {
+		kernel.Multiply(r.sizes, errors, kernel.Repeat(sift.Padded(kernel.SiftGain)))
+		wild = r.finder.Beyond(r.sizes, kernel.Repeat(r.wildLimit))
+	}
+	h.group, h.gains, h.limits = g, sift.Padded(kernel.SiftGain), sift.Row(kernel.SiftSpikeGain)
+	h.missed, h.steady = g.missedSet(), false
+	g.factor.Reshape(2*len(g.Members), 2*lag)
+	for i, missing := range r.missing {
+		hard := how == wary || missing|h.missed != 0 || len(g.Wild) > 0
+		for ; len(wild) > 0 && int(wild[0].Row) == i; wild = wild[1:] {
 			hard = true
+		}
+		standsFor := float32(1)
+		if how == routine {
+			standsFor = g.Thinning.standsFor(firstRow+int64(i), block.FirstChannels(len(g.Members))&^missing)
 		}
 		switch {
 		case hard:
-			h.first = block.Cell{Row: i, Channel: int32(first)}
-			h.x, h.pull, h.errors = r.centred.Row(int(i)), r.pulls.Row(int(i)), errors.Row(int(i))
-			h.mend(how)
-		case how != ignored:
-			g.learn(r.centred.Row(int(i)), nil, 1)
+			h.first, h.missing = block.Cell{Row: int32(i), Channel: int32(first)}, missing
+			h.x, h.pull, h.errors = r.centred.Data[i*2*lag:][:2*lag], r.pulls.Data[i*2*lag:][:2*lag], errors.Data[i*errors.Stride:][:lag]
+			h.mend(how, standsFor)
+		case how != ignored && standsFor > 0:
+			g.learn(r.centred.Row(i), 0, standsFor)
 		}
 	}
+}
+
+// whole says whether some row of the run, and the row before it, has all of a group's readings.
+func (r *regression) whole(g *group) bool {
+	missed := g.missedSet()
+	for _, missing := range r.missing {
+		if missing|missed == 0 {
+			return true
+		}
+		missed = missing
+	}
+	return false
 }
 
 // unit returns what an error of 1 in a cell of the current run is in readings.
@@ -192,11 +226,12 @@ func (r *regression) weighLevel(change []float32) []float32 {
 }
 
 // refit fits the groups that are due, or all of them.
-func (r *regression) refit(all bool, halfLife float64, rests []rest) {
+func (r *regression) refit(all bool, row int64, halfLife float64, rests []rest) {
 	for i := range r.Groups {
 		if g := &r.Groups[i]; all || g.due(halfLife) {
 			g.merge(halfLife)
 			g.fit(rests[i*groupSize:])
+			g.thin(row)
 		}
 	}
 }
@@ -207,6 +242,7 @@ func (r *regression) shift(jump []float32, halfLife float64, rests []rest) {
 		g := &r.Groups[i]
 		g.merge(halfLife)
 		g.shift(jump[i*groupSize:])
+		g.Thinning = thinning{}
 		g.fit(rests[i*groupSize:])
 	}
 }

@@ -90,8 +90,15 @@ func (r *rests) find(run *run, last []float32) {
 				break
 			}
 		}
-		later = later[cellsBefore(later, int32(i)):]
-		gaps := later[:cellsBefore(later[:min(len(later), run.values.Cols)], int32(i+1))]
+		if len(later) > 0 && int(later[0].Row) < i {
+			later = later[cellsBefore(later, int32(i)):]
+		}
+		count := 0
+		for count < len(later) && int(later[count].Row) == i {
+			count++
+		}
+		gaps := later[:count]
+		later = later[count:]
 		r.follow(run, int32(i), gaps)
 		if untilLook == 0 {
 			if i > 0 {
@@ -100,9 +107,7 @@ func (r *rests) find(run *run, last []float32) {
 			r.look(run.values.Row(i), last, gaps)
 		}
 	}
-	if len(run.absent) > len(run.gaps) {
-		slices.SortFunc(run.absent, compareCells)
-	}
+	run.mergeAbsent()
 }
 
 // look starts to follow the channels whose reading in a row repeats the one before.
@@ -154,7 +159,7 @@ func (r *rests) follow(run *run, i int32, gaps []block.Cell) {
 				}
 			}
 			if c.Stuck {
-				run.absent = append(run.absent, cell)
+				run.added = append(run.added, cell)
 			}
 		}
 		followed = append(followed, d)

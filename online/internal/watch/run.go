@@ -16,6 +16,7 @@ type run struct {
 	errors                kernel.Matrix
 	gaps                  []block.Cell
 	absent                []block.Cell  // cells without an error: gaps, stuck sensors and unfitted channels
+	added                 []block.Cell  // more of those, in order, until they are merged in
 	known                 []*namedAlarm // the named fault that each row shows; empty if none does
 	changes               []change
 	suspects              []suspect // scratch for blame
@@ -80,6 +81,19 @@ func (r *run) cut(rows *block.Rows, from, to int) {
 		r.activations = rows.Activations.Slice(from, to)
 	}
 }
+
+// mergeAbsent moves the added cells into the absent ones.
+func (r *run) mergeAbsent() {
+	old, added := len(r.absent)-1, r.added
+	r.absent, r.added = extend(r.absent, len(added)), added[:0]
+	for k := len(added) - 1; k >= 0; k-- {
+		for ; old >= 0 && compareCells(r.absent[old], added[k]) > 0; old-- {
+			r.absent[old+k+1] = r.absent[old]
+		}
+		r.absent[old+k+1] = added[k]
+	}
+}
+
 func (r *run) knownAt(i int32) *namedAlarm {
 	if len(r.known) == 0 {
 		return nil

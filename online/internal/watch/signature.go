@@ -74,7 +74,7 @@ func (m *Monitor) displacement(values, errors []float32, channel int32) []float3
 // squared length that a healthy row may have in it.
 func (m *Monitor) weigher(r *run, channel int32) (weigh func([]float32) []float32, healthy float32) {
 	if m.Memory != nil {
-		return m.Memory.weighLevel, float32(2 * m.Memory.Groups[channel/groupSize].Fitted)
+		return m.Memory.weighLevel, float32(2 * m.Memory.Groups[channel/groupSize].Predicted.Count())
 	}
 	var l lens
 	gains := m.Scales.Sift.Padded(kernel.SiftGain)

@@ -76,17 +76,6 @@ func TestCutsAndRestartsChangeNothing(t *testing.T) {
 		}
 		if !reflect.DeepEqual(whole.Output, cut.Output) || !bytes.Equal(save(t, whole.Monitor), save(t, cut.Monitor)) {
 			t.Errorf("seed %d: the results or states differ", seed)
-			// D
-			a, b := reflect.ValueOf(*whole.Monitor), reflect.ValueOf(*cut.Monitor)
-			for i := range a.NumField() {
-				if a.Type().Field(i).IsExported() {
-					x, _ := cbor.Marshal(a.Field(i).Interface())
-					y, _ := cbor.Marshal(b.Field(i).Interface())
-					if !bytes.Equal(x, y) {
-						t.Log(a.Type().Field(i).Name)
-					}
-				}
-			} //D
 		}
 	}
 }
