@@ -18,6 +18,8 @@ linters:
   settings:
     misspell:
       locale: ""
+      ignore-rules:
+        - mosquitto
   exclusions:
     presets:
       - std-error-handling

@@ -8,6 +8,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,24 +27,38 @@ const liveChannels = 32
 // liveRig is the three services, with ingest on a live input.
 type liveRig struct {
 	rig
-	ingest  *process
-	started time.Time
+	ingest *process
 }
 
 func startLiveRig(b *testing.B, args ...string) liveRig {
-	r := liveRig{rig: startRig(b), started: time.Now()}
+	r := liveRig{rig: startRig(b)}
 	r.ingest = start(b, "ingest", append([]string{"--nats", r.server.url(), "--max-rate", "1000000"}, args...)...)
 	r.ingest.says("taking readings", 1)
 	return r
 }
 
-// report adds the CPU time that ingest took for each of so many things.
-func (r liveRig) report(b *testing.B, count int, thing string) {
-	require.NotContains(b, r.ingest.output.String(), "set aside")
-	r.ingest.kill()
-	state := r.ingest.command.ProcessState
-	b.ReportMetric(float64((state.UserTime()+state.SystemTime()).Microseconds())/float64(count), "ingest-CPU-µs/"+thing)
-	r.rig.report(b, r.started)
+// meter returns what reports each process's CPU time from now on, for each of so many things. It needs Linux.
+func (r liveRig) meter(b *testing.B) (report func(count int, thing string)) {
+	processes, before := map[string]*process{"ingest": r.ingest, "server": r.server.process, "worker": r.worker, "sink": r.sink}, map[string]float64{}
+	microseconds := func(p *process) (total float64) {
+		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.command.Process.Pid))
+		if fields := strings.Fields(string(stat)); len(fields) > 14 {
+			for _, field := range fields[13:15] { // user and system time, in hundredths of a second
+				ticks, _ := strconv.ParseFloat(field, 64)
+				total += ticks * 1e4
+			}
+		}
+		return total
+	}
+	for name, p := range processes {
+		before[name] = microseconds(p)
+	}
+	return func(count int, thing string) {
+		require.NotContains(b, r.ingest.output.String(), "set aside")
+		for name, p := range processes {
+			b.ReportMetric((microseconds(p)-before[name])/float64(count), name+"-µs/"+thing)
+		}
+	}
 }
 
 func plantedRows(rows int) simulate.Feed {
@@ -73,12 +88,13 @@ func (r liveRig) throughput(b *testing.B, send func(from, to int)) {
 	const settled = 500
 	send(0, settled)
 	awaitRows(b, r.results, "live", settled)
+	report := r.meter(b)
 	b.ResetTimer()
 	send(settled, settled+b.N)
 	awaitRows(b, r.results, "live", settled+b.N)
 	b.StopTimer()
 	b.ReportMetric(float64(b.N*liveChannels)/b.Elapsed().Seconds(), "readings/s")
-	r.report(b, (settled+b.N)*liveChannels, "reading")
+	report(b.N*liveChannels, "reading")
 }
 
 // eachReading gives each reading as a message of its own, with its time.
@@ -162,6 +178,7 @@ func BenchmarkLiveThousandFeeds(b *testing.B) {
 		time.Sleep(time.Second)
 	}
 	var lags []float64
+	report := r.meter(b)
 	for begin := time.Now(); b.Loop(); {
 		for first := 0; first < feeds; first += together {
 			time.Sleep(time.Until(begin.Add(time.Duration(len(lags)*feeds+first) * time.Second / feeds)))
@@ -173,11 +190,12 @@ func BenchmarkLiveThousandFeeds(b *testing.B) {
 		}
 		lags = append(lags, time.Since(begin).Seconds()-float64(r.storedRows(b)-feeds*history)/feeds)
 	}
+	eventually(b, "every row is stored", func() bool { return r.storedRows(b) == int64((history+len(lags))*feeds) })
 	median := func(part []float64) float64 { return slices.Sorted(slices.Values(part))[len(part)/2] }
 	fifth := max(len(lags)/5, 1)
 	b.ReportMetric(median(lags[:fifth]), "s-lag-first-fifth")
 	b.ReportMetric(median(lags[len(lags)-fifth:]), "s-lag-last-fifth")
-	r.report(b, (history+len(lags))*feeds, "row")
+	report(len(lags)*feeds, "row")
 }
 
 // BenchmarkLiveAlarmLatency times the way from a row's being due at an MQTT publisher to its alarm
@@ -206,6 +224,7 @@ func BenchmarkLiveAlarmLatency(b *testing.B) {
 		}
 	}()
 	var latencies []float64
+	report := r.meter(b)
 	for spike := history + spikeEvery; b.Loop(); spike += spikeEvery {
 		for time.Sleep(time.Until(due(spike))); ; time.Sleep(2 * time.Millisecond) {
 			alarms, err := r.results.Alarms(b.Context(), "live", store.Span{From: int64(spike), To: int64(spike) + 1}, 1)
@@ -221,5 +240,5 @@ func BenchmarkLiveAlarmLatency(b *testing.B) {
 	slices.Sort(latencies)
 	b.ReportMetric(latencies[len(latencies)/2], "ms-median")
 	b.ReportMetric(latencies[len(latencies)*99/100], "ms-p99")
-	r.report(b, row, "row")
+	report(row-history, "row")
 }

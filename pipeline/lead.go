@@ -67,6 +67,8 @@ func (b *Bus) Lead(ctx context.Context, job string, work func(context.Context) e
 			}
 		}
 		resign()
-		<-ended
+		if err := <-ended; err != nil && !errors.Is(err, context.Canceled) {
+			return err
+		}
 	}
 }

@@ -89,11 +89,13 @@ func (r *Recorder) FromLog(ctx context.Context, bus *pipeline.Bus, stop <-chan s
 		default:
 		}
 		entries, err := tap.Next(ctx, commitInterval/4)
-		if errors.Is(err, pipeline.ErrGap) {
+		switch {
+		case err == nil:
+		case errors.Is(err, pipeline.ErrGap):
 			return fmt.Errorf("the log was trimmed before it could be recorded; record from the stored results instead: %w", err)
-		} else if err != nil && (ctx.Err() != nil || stop == nil || errors.Is(err, pipeline.ErrDamaged) || errors.Is(err, schema.ErrVersion)) {
+		case ctx.Err() != nil, stop == nil, errors.Is(err, pipeline.ErrDamaged), errors.Is(err, schema.ErrVersion):
 			return err
-		} else if err != nil { // the servers are away
+		default: // the servers are away
 			time.Sleep(commitInterval / 4)
 		}
 		for _, entry := range entries {
