@@ -70,6 +70,10 @@ func (b *Batch) Load(m *Message, fields []Field, body []byte, maxBytes int64) er
 			return fmt.Errorf("column %q: %w", fields[i].Name, err)
 		}
 	}
+	// A decoder that counts a type's buffers differently could reach one that has not been checked.
+	if len(b.buffers) > 0 {
+		return errors.New("it has more buffers than its columns use")
+	}
 	// Rows of null or empty columns take no room here, but will once decoded.
 	if rows > max(8*b.Bytes, 1<<20) {
 		return errLengths
