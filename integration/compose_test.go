@@ -16,6 +16,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/buffet-io/buffet/internal/dashboard/browsertest"
 )
 
 func TestCompose(t *testing.T) {
@@ -50,9 +52,12 @@ func testOneServer(t *testing.T, p *project) {
 	require.Equal(t, "65534", p.inSink("id", "-u"))
 	link := p.inSink("dashboard-link")
 	p.awaitNewRows(link)
-	status, page := p.ask(link, "")
-	require.Equal(t, http.StatusOK, status)
-	require.Contains(t, page, "plant")
+	t.Run("the link opens a live dashboard", func(t *testing.T) {
+		browser := browsertest.Start(t)
+		browser.Open(link)
+		browser.AwaitText("a", "plant")
+		browser.Await(`(table => (window.first ??= table) !== table)(document.querySelector("table").textContent)`)
+	})
 	p.requireGuarded()
 	requireTakesReadings(t, p, link)
 
