@@ -5,13 +5,14 @@ FROM ${GO_IMAGE} AS build
 WORKDIR /src
 COPY . .
 ARG VERSION
-RUN CGO_ENABLED=0 go build -ldflags "-s -w -X main.release=${VERSION}" -o /out/ ./cmd/...
+RUN CGO_ENABLED=0 go build -ldflags "-s -w -X main.release=${VERSION}" -o /out/ ./cmd/buffet
 
 FROM ${BASE_IMAGE}
 COPY --from=build /out/ /usr/local/libexec/
 COPY deploy/image/ /usr/local/bin/
-# A new volume takes its owner from the directory that it is mounted on.
-RUN for program in buffet ingest infer sink; do ln -s with-secrets /usr/local/bin/$program; done \
+# Under a service's name, buffet is that service. A new volume takes the owner of its mount point.
+RUN for name in ingest infer sink; do ln -s buffet /usr/local/libexec/$name; done \
+    && for name in buffet ingest infer sink; do ln -s with-secrets /usr/local/bin/$name; done \
     && mkdir /data /secrets && chown 65534:65534 /data /secrets
 USER 65534:65534
 WORKDIR /data

@@ -134,7 +134,7 @@ func goTool(t *testing.T, args ...string) string {
 	return outputOf(t, command)
 }
 
-// goStandIn holds the toolchain, and the sources and compiled forms of the commands'
+// goStandIn holds the toolchain, and the sources and compiled forms of the program's
 // dependencies. They keep their paths, which are part of the build cache's keys.
 func goStandIn(t *testing.T, tag string) string {
 	s := newStandIn(t)
@@ -146,7 +146,7 @@ func goStandIn(t *testing.T, tag string) string {
 		`{{range .HFiles}}{{$.Dir}}/{{println .}}{{end}}{{range .EmbedFiles}}{{$.Dir}}/{{println .}}{{end}}` +
 		`{{range .SysoFiles}}{{$.Dir}}/{{println .}}{{end}}`
 	listing := goTool(t, "list", "-deps", "-export", "-f",
-		`{{if or .Standard (not .Module.Main)}}{{println .Export}}{{with .Module}}{{println .GoMod}}{{end}}`+sources+`{{end}}`, "./cmd/...")
+		`{{if or .Standard (not .Module.Main)}}{{println .Export}}{{with .Module}}{{println .GoMod}}{{end}}`+sources+`{{end}}`, "./cmd/buffet")
 	for path := range strings.FieldsFuncSeq(listing, func(r rune) bool { return r == '\n' }) {
 		if s.files[path] = path; strings.HasSuffix(path, ".mod") {
 			s.addMatches(strings.TrimSuffix(path, "mod") + "ziphash")

@@ -7,10 +7,15 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime/debug"
 	"syscall"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/buffet-io/buffet/internal/service/infer"
+	"github.com/buffet-io/buffet/internal/service/ingest"
+	"github.com/buffet-io/buffet/internal/service/sink"
 )
 
 type commands struct {
@@ -39,7 +44,15 @@ type console struct {
 	Out, Err io.Writer
 }
 
-func main() { os.Exit(execute()) }
+// services are what this program becomes when a link gives it their name, so that an image needs only one program.
+var services = map[string]func() int{"ingest": ingest.Main, "infer": infer.Main, "sink": sink.Main}
+
+func main() {
+	if serve, ok := services[filepath.Base(os.Args[0])]; ok {
+		os.Exit(serve())
+	}
+	os.Exit(execute())
+}
 
 func execute() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

@@ -2,22 +2,9 @@
 package main
 
 import (
-	"context"
 	"os"
 
-	"github.com/buffet-io/buffet/internal/flags"
-	"github.com/buffet-io/buffet/internal/service"
+	"github.com/buffet-io/buffet/internal/service/infer"
 )
 
-type command struct {
-	Service flags.Service `embed:""`
-}
-
-func main() {
-	var c command
-	os.Exit(service.Main("infer", "Models a share of Buffet's feeds. Each feed's settings come from its log.", &c, &c.Service))
-}
-
-func (*command) Serve(ctx context.Context, process service.Process) error {
-	return process.Bus.NewWorker(process.Name).Run(ctx)
-}
+func main() { os.Exit(infer.Main()) }

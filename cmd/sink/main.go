@@ -2,55 +2,9 @@
 package main
 
 import (
-	"context"
 	"os"
 
-	"github.com/buffet-io/buffet/internal/dashboard"
-	"github.com/buffet-io/buffet/internal/flags"
-	"github.com/buffet-io/buffet/internal/service"
-	"github.com/buffet-io/buffet/internal/store"
+	"github.com/buffet-io/buffet/internal/service/sink"
 )
 
-type command struct {
-	Out       flags.Out       `embed:""`
-	Webhook   flags.Webhook   `embed:""`
-	Dashboard flags.Dashboard `embed:""`
-	Service   flags.Service   `embed:""`
-}
-
-func main() {
-	var c command
-	os.Exit(service.Main("sink", "Stores the results of a share of Buffet's feeds. All sinks must share one store.", &c, &c.Service))
-}
-
-func (c *command) Serve(ctx context.Context, process service.Process) error {
-	var results *store.Store
-	err := service.Retry(ctx, process.Log, "waiting for the database", func() (err error) {
-		results, err = store.Create(ctx, c.Out.Options())
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	defer results.Close()
-	process.ReadyIf(results.Ping)
-	var stopWebhook func()
-	err = service.Retry(ctx, process.Log, "waiting for NATS", func() (err error) {
-		stopWebhook, err = c.Webhook.Start(ctx, process.Bus, process.Log)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	defer stopWebhook()
-	sink := process.Bus.NewSink(process.Name, results)
-	if c.Dashboard.Dashboard == "" {
-		return sink.Run(ctx)
-	}
-	listener, err := c.Dashboard.Listen()
-	if err != nil {
-		return err
-	}
-	process.Log.Info().Str("url", listener.URL()).Msg("serving the dashboard")
-	return listener.ServeDuring(ctx, dashboard.Attach(results, process.Bus).Handler(), sink.Run)
-}
+func main() { os.Exit(sink.Main()) }
