@@ -20,6 +20,8 @@ import (
 const (
 	// idlePoll is how often the clock moves on while nothing arrives.
 	idlePoll = 100 * time.Millisecond
+	// readInterval is the least time between reads, so that the many small messages of a busy queue share them.
+	readInterval = 3 * time.Millisecond
 	// inFlight allows for a reading that has been stamped, but is not yet in the raw stream.
 	inFlight = 20 * time.Millisecond
 	// longestTick is the most that a break in listening counts for.
@@ -131,8 +133,10 @@ func (d *dispatcher) start(ctx context.Context, f *feed) *feed {
 func (d *dispatcher) read(ctx context.Context, reader *pipeline.RawReader, ended func() bool) error {
 	warnings := rate.Sometimes{Interval: warnInterval}
 	ticked, trimmedAt, untrimmed := time.Now(), time.Now(), 0
-	for {
-		last, asked := ended(), time.Now()
+	for read := (time.Time{}); ; {
+		time.Sleep(readInterval - time.Since(read))
+		read = time.Now()
+		last, asked := ended(), read
 		messages, err := reader.Next(ctx, idlePoll)
 		if err != nil {
 			if err := pause(ctx, idlePoll); err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -101,7 +102,7 @@ func (f *feed) clock() gate.Now {
 	return now
 }
 
-func (f *feed) open(ctx context.Context) (err error) {
+func (f *feed) open(ctx context.Context) error {
 	writer, err := f.bus.Writer(ctx, f.name, f.options.Writer)
 	if err != nil {
 		return err
@@ -146,7 +147,13 @@ func (f *feed) run(ctx context.Context) {
 	}
 }
 
-func (f *feed) serve(ctx context.Context) error {
+// serve turns a panic into an error, so that one feed cannot take the others down.
+func (f *feed) serve(ctx context.Context) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("internal error: %v\n%s", cause, debug.Stack())
+		}
+	}()
 	if f.writer == nil {
 		if err := f.open(ctx); err != nil {
 			return err

@@ -52,17 +52,19 @@ func (g *Gate) channel(spec schema.Channel, now Now) int32 {
 // trustedGaps is how many gaps a channel must have shown before the next is foreseen.
 const trustedGaps = 3
 
+const longestGap = 366 * 24 * time.Hour
+
 func (c *channel) saw(t int64, stamped bool) {
 	if t <= c.Last {
 		return
 	}
 	if gap := time.Duration(t - c.Last); c.Last != table.NoTime && gap > 0 {
 		if c.Gaps == 0 {
-			c.Gap = gap
+			c.Gap = min(gap, longestGap)
 		}
 		gap = min(gap, 2*c.Gap) // an outage says little of the next gap
 		c.Jitter += ((gap - c.Gap).Abs() - c.Jitter) / time.Duration(min(c.Gaps+1, 8))
-		c.Gap += (gap - c.Gap) / time.Duration(min(c.Gaps+1, 8))
+		c.Gap = min(c.Gap+(gap-c.Gap)/time.Duration(min(c.Gaps+1, 8)), longestGap)
 		c.Gaps = min(c.Gaps+1, 8)
 	}
 	c.Last, c.Stamped = t, stamped

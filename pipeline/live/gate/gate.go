@@ -35,6 +35,8 @@ const (
 	firstWait = 2 * time.Second
 	// finestStamp is the least step that is taken from times of receipt, which bunch up in a backlog.
 	finestStamp = 10 * time.Millisecond
+	// doubtedReadings is how many of each channel must show a step of a year, which a few wrong times would also give.
+	doubtedReadings = 16
 	// maxPending bounds the readings that wait. Beyond it the oldest rows close early.
 	maxPending = 1 << 21
 )
@@ -176,10 +178,11 @@ func (g *Gate) Add(part *schema.Readings, sequence uint64, now Now) {
 	for r, record := range part.Records {
 		start := len(g.pending)
 		for i := at; i < at+record.Count; i++ {
-			if c := channels[part.Channel[i]]; c >= 0 {
+			c := channels[part.Channel[i]]
+			if reason := impossible(c, record.Time); reason == "" {
 				g.pending = append(g.pending, reading{Time: record.Time, Value: part.Values[i], Channel: c, Stamped: record.Stamped, sequence: sequence, arrived: now.Listened})
 			} else if !again {
-				g.refused = append(g.refused, Refused{TooManyChannels, part.Channels[part.Channel[i]].Name, record.Time, part.Values[i]})
+				g.refused = append(g.refused, Refused{reason, part.Channels[part.Channel[i]].Name, record.Time, part.Values[i]})
 			}
 		}
 		if at += record.Count; start < len(g.pending) {
@@ -189,6 +192,22 @@ func (g *Gate) Add(part *schema.Readings, sequence uint64, now Now) {
 	if !again {
 		g.hear(channels, now)
 	}
+}
+
+// farthest bounds times, to the years 1824 to 2116, so that no sum or difference of them overflows.
+const farthest = 1<<62 - 1
+
+// impossible returns why a reading can be in no row, whatever the feed has seen, or "".
+func impossible(channel int32, t int64) Reason {
+	switch {
+	case channel < 0:
+		return TooManyChannels
+	case t > farthest:
+		return Future
+	case t < -farthest:
+		return Late
+	}
+	return ""
 }
 
 // take judges the record that ends pending and starts at an index. A record that comes again after
@@ -246,6 +265,9 @@ func (g *Gate) decide(now Now, hurry bool) {
 		return
 	}
 	usual := g.survey.Grid(0).Step
+	if step == 0 && usual >= longestGap && len(g.pending) < min(doubtedReadings*len(g.Channels), maxPending) {
+		return
+	}
 	if g.pending[0].Stamped {
 		usual = max(usual, finestStamp)
 	}

@@ -336,3 +336,47 @@ func TestAnotherStepOrVersionIsRefused(t *testing.T) {
 	_, err = gate.Restore([]byte("\xa1\x67Version\x02"), gate.Options{}, gate.History{}, b.now())
 	require.ErrorContains(t, err, "upgrade")
 }
+
+// Each reading has a value of its own, so one that is in no row and was never refused would show.
+func TestWildTimesLoseNoReading(t *testing.T) {
+	wild := []time.Duration{math.MaxInt64 - time.Duration(epoch), math.MinInt64 + 1 - time.Duration(epoch%2), -time.Duration(epoch), 80 * year, -200 * year, time.Hour, -time.Hour}
+	for seed := range uint64(300) {
+		random := rand.New(rand.NewPCG(seed, 2))
+		b := newBench(t, gate.Options{Step: time.Duration(random.IntN(2)) * time.Second}, gate.History{})
+		sent, offset, names := 0, time.Duration(0), []string{"a", "b"}[:1+random.IntN(2)]
+		for i := range 160 {
+			if i < 60 && random.IntN(6) == 0 {
+				offset = wild[random.IntN(len(wild))] - b.clock
+			} else if i >= 60 || random.IntN(4) == 0 {
+				offset = 0
+			}
+			for _, name := range names {
+				sent++
+				b.send(b.clock+offset, values{name: float64(sent)})
+			}
+			if b.wait(time.Second); random.IntN(20) == 0 {
+				b.crash()
+			}
+		}
+		b.wait(time.Minute)
+		seen, batch := map[float64]bool{}, b.rows.Batch()
+		for _, refused := range b.refused {
+			seen[refused.Value] = true
+		}
+		for _, column := range batch.Columns {
+			for _, value := range column {
+				seen[value] = true
+			}
+		}
+		// Readings that share a row show only as their mean.
+		if len(names) == 1 && b.options.Step == 0 {
+			for value := 1; value <= sent; value++ {
+				require.True(t, seen[float64(value)], "seed %d, reading %d", seed, value)
+			}
+		}
+		require.Greater(t, b.gate.From, uint64(len(b.raw)), "seed %d", seed)
+		if b.gate.Grid.Step == time.Second {
+			require.Equal(t, float64(sent), b.column(names[len(names)-1])[batch.Rows()-1], "seed %d: the feed recovers", seed)
+		}
+	}
+}
