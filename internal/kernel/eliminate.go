@@ -75,6 +75,22 @@ func conditionPlain(pull, factor []float32, pivots []Pivot, errors, roots, gains
 	}
 }
 
+// SubtractOuter sets m_ij −= a_i·b_j on and below the diagonal, and spoils what is above it.
+// The rows of m are as long as b, which is a multiple of eight.
+func SubtractOuter(m, a, b []float64) {
+	must(len(b)%8 == 0 && len(a) <= len(b) && len(m) >= len(a)*len(b))
+	subtractOuter(m, a, b)
+}
+
+func subtractOuterPlain(m, a, b []float64) {
+	for i, x := range a {
+		row := m[i*len(b):]
+		for j, y := range b[:i|7+1] {
+			row[j] -= float64(x * y)
+		}
+	}
+}
+
 // Scale sets dst = by·x. Both are whole vectors.
 func Scale(dst, x []float32, by float32) {
 	must(len(dst)%Lanes == 0 && len(x) >= len(dst))

@@ -78,6 +78,23 @@ func scale(dst []float32, x []float32, by float32) {
 }
 
 //go:noescape
+func subtractOuterAVX2(m []float64, a []float64, b []float64)
+
+//go:noescape
+func subtractOuterAVX512(m []float64, a []float64, b []float64)
+
+func subtractOuter(m []float64, a []float64, b []float64) {
+	switch active {
+	case AVX512:
+		subtractOuterAVX512(m, a, b)
+	case AVX2:
+		subtractOuterAVX2(m, a, b)
+	default:
+		subtractOuterPlain(m, a, b)
+	}
+}
+
+//go:noescape
 func unwindAVX2(x Matrix, factor []float32, width int, pivots []struct {
 	Col  int32
 	Root float32

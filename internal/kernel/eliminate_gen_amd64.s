@@ -617,6 +617,88 @@ l2:
 	VZEROUPPER
 	RET
 
+// func subtractOuterAVX2(m []float64, a []float64, b []float64)
+// Requires: AVX
+TEXT ·subtractOuterAVX2(SB), NOSPLIT, $0-72
+	MOVQ m_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ b_base+48(FP), DX
+	MOVQ b_len+56(FP), BX
+	MOVQ $0x00000000, SI
+	SHLQ $0x03, BX
+	MOVQ a_len+32(FP), DI
+	SHLQ $0x03, DI
+	CMPQ SI, DI
+	JGE  l2
+
+l1:
+	MOVQ         $0x00000000, R8
+	MOVQ         SI, R9
+	VBROADCASTSD (CX)(SI*1), Y0
+	ORQ          $0x3f, R9
+	CMPQ         R8, R9
+	JGE          l4
+
+l3:
+	VMULPD  (DX)(R8*1), Y0, Y1
+	VMOVUPS (AX)(R8*1), Y2
+	VSUBPD  Y1, Y2, Y1
+	VMOVUPS Y1, (AX)(R8*1)
+	ADDQ    $0x00000020, R8
+	CMPQ    R8, R9
+	JL      l3
+
+l4:
+	ADDQ BX, AX
+	ADDQ $0x00000008, SI
+	CMPQ SI, DI
+	JL   l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func subtractOuterAVX512(m []float64, a []float64, b []float64)
+// Requires: AVX, AVX512F
+TEXT ·subtractOuterAVX512(SB), NOSPLIT, $0-72
+	MOVQ m_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ b_base+48(FP), DX
+	MOVQ b_len+56(FP), BX
+	MOVQ $0x00000000, SI
+	SHLQ $0x03, BX
+	MOVQ a_len+32(FP), DI
+	SHLQ $0x03, DI
+	CMPQ SI, DI
+	JGE  l2
+
+l1:
+	MOVQ         $0x00000000, R8
+	MOVQ         SI, R9
+	VBROADCASTSD (CX)(SI*1), Z0
+	ORQ          $0x3f, R9
+	CMPQ         R8, R9
+	JGE          l4
+
+l3:
+	VMULPD  (DX)(R8*1), Z0, Z1
+	VMOVUPS (AX)(R8*1), Z2
+	VSUBPD  Z1, Z2, Z1
+	VMOVUPS Z1, (AX)(R8*1)
+	ADDQ    $0x00000040, R8
+	CMPQ    R8, R9
+	JL      l3
+
+l4:
+	ADDQ BX, AX
+	ADDQ $0x00000008, SI
+	CMPQ SI, DI
+	JL   l1
+
+l2:
+	VZEROUPPER
+	RET
+
 // func unwindAVX2(x struct{Rows int; Cols int; Stride int; Data []float32}, factor []float32, width int, pivots []struct{Col int32; Root float32; Pull float32})
 // Requires: AVX, FMA3
 TEXT ·unwindAVX2(SB), NOSPLIT, $8-104

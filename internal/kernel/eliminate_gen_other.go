@@ -20,6 +20,8 @@ func condition(pull []float32, factor []float32, pivots []struct {
 
 func scale(dst []float32, x []float32, by float32) { scalePlain(dst, x, by) }
 
+func subtractOuter(m []float64, a []float64, b []float64) { subtractOuterPlain(m, a, b) }
+
 func unwind(x Matrix, factor []float32, width int, pivots []struct {
 	Col  int32
 	Root float32

@@ -50,3 +50,20 @@ func TestEliminateIntegratesOut(t *testing.T) {
 		t.Errorf("got %v and %v, want 1 and 3", x.Row(0), x.Row(1))
 	}
 }
+
+func TestSubtractOuterTwins(t *testing.T) {
+	twins(t, func(rng *rand.Rand) []Matrix {
+		n := 1 + rng.IntN(40)
+		width := n | 7 + 1
+		all := make([]float64, (n+2)*width)
+		for i := range all {
+			all[i] = rng.NormFloat64()
+		}
+		SubtractOuter(all[2*width:], all[:n], all[width:2*width])
+		parts := NewMatrix(2, len(all))
+		for i, x := range all {
+			parts.Row(0)[i], parts.Row(1)[i] = float32(x), float32(x-float64(float32(x)))
+		}
+		return []Matrix{parts}
+	})
+}

@@ -693,99 +693,391 @@ TEXT ·invertAVX2(SB), NOSPLIT, $16-64
 	MOVQ  size+24(FP), DI
 	SHLQ  $0x02, DI
 	MOVQ  DI, 8(SP)
+	CMPQ  AX, $0x0000013f
+	JLE   l1
 	CMPQ  SI, 8(SP)
-	JGE   l2
+	JGE   l3
 
-l1:
+l2:
 	VBROADCASTSS (DX)(SI*1), Y0
 	VMAXPS       x3727c5ac<>+0(SB), Y0, Y0
 	VMOVUPS      x3f800000<>+0(SB), Y1
 	VDIVPS       Y0, Y1, Y0
-	MOVQ         $0x00000000, DI
-	CMPQ         DI, AX
-	JGE          l4
-
-l3:
-	VMOVUPS (DX)(DI*1), Y1
-	VADDPS  (BX)(DI*1), Y1, Y1
-	VMULPS  Y0, Y1, Y1
-	VMOVUPS Y1, (DX)(DI*1)
-	ADDQ    $0x00000020, DI
-	CMPQ    DI, AX
-	JL      l3
+	VMOVUPS      (DX), Y1
+	VADDPS       (BX), Y1, Y1
+	VMULPS       Y0, Y1, Y1
+	VMOVUPS      32(DX), Y2
+	VADDPS       32(BX), Y2, Y2
+	VMULPS       Y0, Y2, Y2
+	VMOVUPS      64(DX), Y3
+	VADDPS       64(BX), Y3, Y3
+	VMULPS       Y0, Y3, Y3
+	VMOVUPS      96(DX), Y4
+	VADDPS       96(BX), Y4, Y4
+	VMULPS       Y0, Y4, Y4
+	VMOVUPS      128(DX), Y5
+	VADDPS       128(BX), Y5, Y5
+	VMULPS       Y0, Y5, Y5
+	VMOVUPS      160(DX), Y6
+	VADDPS       160(BX), Y6, Y6
+	VMULPS       Y0, Y6, Y6
+	VMOVUPS      192(DX), Y7
+	VADDPS       192(BX), Y7, Y7
+	VMULPS       Y0, Y7, Y7
+	VMOVUPS      224(DX), Y8
+	VADDPS       224(BX), Y8, Y8
+	VMULPS       Y0, Y8, Y8
+	VMOVUPS      256(DX), Y9
+	VADDPS       256(BX), Y9, Y9
+	VMULPS       Y0, Y9, Y9
+	VMOVUPS      288(DX), Y10
+	VADDPS       288(BX), Y10, Y10
+	VMULPS       Y0, Y10, Y0
+	MOVQ         m_base+0(FP), DI
+	CMPQ         DI, CX
+	JGE          l5
 
 l4:
-	MOVQ DX, DI
-	ADDQ AX, DI
-	CMPQ DI, CX
-	JGE  l6
+	VBROADCASTSS (DI)(SI*1), Y10
+	VMOVUPS      (DI), Y11
+	VFNMADD231PS Y1, Y10, Y11
+	VMOVUPS      Y11, (DI)
+	VMOVUPS      32(DI), Y11
+	VFNMADD231PS Y2, Y10, Y11
+	VMOVUPS      Y11, 32(DI)
+	VMOVUPS      64(DI), Y11
+	VFNMADD231PS Y3, Y10, Y11
+	VMOVUPS      Y11, 64(DI)
+	VMOVUPS      96(DI), Y11
+	VFNMADD231PS Y4, Y10, Y11
+	VMOVUPS      Y11, 96(DI)
+	VMOVUPS      128(DI), Y11
+	VFNMADD231PS Y5, Y10, Y11
+	VMOVUPS      Y11, 128(DI)
+	VMOVUPS      160(DI), Y11
+	VFNMADD231PS Y6, Y10, Y11
+	VMOVUPS      Y11, 160(DI)
+	VMOVUPS      192(DI), Y11
+	VFNMADD231PS Y7, Y10, Y11
+	VMOVUPS      Y11, 192(DI)
+	VMOVUPS      224(DI), Y11
+	VFNMADD231PS Y8, Y10, Y11
+	VMOVUPS      Y11, 224(DI)
+	VMOVUPS      256(DI), Y11
+	VFNMADD231PS Y9, Y10, Y11
+	VMOVUPS      Y11, 256(DI)
+	VMOVUPS      288(DI), Y11
+	VFNMADD231PS Y0, Y10, Y11
+	VMOVUPS      Y11, 288(DI)
+	ADDQ         $0x00000140, DI
+	CMPQ         DI, CX
+	JL           l4
 
 l5:
-	VBROADCASTSS (DI)(SI*1), Y0
-	MOVQ         $0x00000000, R8
-	CMPQ         R8, AX
-	JGE          l8
+	VSUBPS  (BX), Y1, Y1
+	VMOVUPS Y1, (DX)
+	VSUBPS  32(BX), Y2, Y1
+	VMOVUPS Y1, 32(DX)
+	VSUBPS  64(BX), Y3, Y1
+	VMOVUPS Y1, 64(DX)
+	VSUBPS  96(BX), Y4, Y1
+	VMOVUPS Y1, 96(DX)
+	VSUBPS  128(BX), Y5, Y1
+	VMOVUPS Y1, 128(DX)
+	VSUBPS  160(BX), Y6, Y1
+	VMOVUPS Y1, 160(DX)
+	VSUBPS  192(BX), Y7, Y1
+	VMOVUPS Y1, 192(DX)
+	VSUBPS  224(BX), Y8, Y1
+	VMOVUPS Y1, 224(DX)
+	VSUBPS  256(BX), Y9, Y1
+	VMOVUPS Y1, 256(DX)
+	VSUBPS  288(BX), Y0, Y0
+	VMOVUPS Y0, 288(DX)
+	ADDQ    AX, DX
+	SUBQ    $0x04, BX
+	ADDQ    $0x00000004, SI
+	CMPQ    SI, 8(SP)
+	JL      l2
+
+l3:
+l1:
+	CMPQ AX, $0x000000ff
+	JLE  l6
+	CMPQ SI, 8(SP)
+	JGE  l8
 
 l7:
-	VMOVUPS      (DI)(R8*1), Y1
-	VFNMADD231PS (DX)(R8*1), Y0, Y1
-	VMOVUPS      Y1, (DI)(R8*1)
-	ADDQ         $0x00000020, R8
-	CMPQ         R8, AX
-	JL           l7
-
-l8:
-	ADDQ AX, DI
-	ADDQ $0x00000000, DI
-	CMPQ DI, CX
-	JL   l5
-
-l6:
-	MOVQ m_base+0(FP), DI
-	CMPQ DI, DX
-	JGE  l10
+	VBROADCASTSS (DX)(SI*1), Y0
+	VMAXPS       x3727c5ac<>+0(SB), Y0, Y0
+	VMOVUPS      x3f800000<>+0(SB), Y1
+	VDIVPS       Y0, Y1, Y0
+	VMOVUPS      (DX), Y1
+	VADDPS       (BX), Y1, Y1
+	VMULPS       Y0, Y1, Y1
+	VMOVUPS      32(DX), Y2
+	VADDPS       32(BX), Y2, Y2
+	VMULPS       Y0, Y2, Y2
+	VMOVUPS      64(DX), Y3
+	VADDPS       64(BX), Y3, Y3
+	VMULPS       Y0, Y3, Y3
+	VMOVUPS      96(DX), Y4
+	VADDPS       96(BX), Y4, Y4
+	VMULPS       Y0, Y4, Y4
+	VMOVUPS      128(DX), Y5
+	VADDPS       128(BX), Y5, Y5
+	VMULPS       Y0, Y5, Y5
+	VMOVUPS      160(DX), Y6
+	VADDPS       160(BX), Y6, Y6
+	VMULPS       Y0, Y6, Y6
+	VMOVUPS      192(DX), Y7
+	VADDPS       192(BX), Y7, Y7
+	VMULPS       Y0, Y7, Y7
+	VMOVUPS      224(DX), Y8
+	VADDPS       224(BX), Y8, Y8
+	VMULPS       Y0, Y8, Y0
+	MOVQ         m_base+0(FP), DI
+	CMPQ         DI, CX
+	JGE          l10
 
 l9:
-	VBROADCASTSS (DI)(SI*1), Y0
-	MOVQ         $0x00000000, R8
-	CMPQ         R8, AX
-	JGE          l12
-
-l11:
-	VMOVUPS      (DI)(R8*1), Y1
-	VFNMADD231PS (DX)(R8*1), Y0, Y1
-	VMOVUPS      Y1, (DI)(R8*1)
-	ADDQ         $0x00000020, R8
-	CMPQ         R8, AX
-	JL           l11
-
-l12:
-	ADDQ AX, DI
-	ADDQ $0x00000000, DI
-	CMPQ DI, DX
-	JL   l9
+	VBROADCASTSS (DI)(SI*1), Y8
+	VMOVUPS      (DI), Y9
+	VFNMADD231PS Y1, Y8, Y9
+	VMOVUPS      Y9, (DI)
+	VMOVUPS      32(DI), Y9
+	VFNMADD231PS Y2, Y8, Y9
+	VMOVUPS      Y9, 32(DI)
+	VMOVUPS      64(DI), Y9
+	VFNMADD231PS Y3, Y8, Y9
+	VMOVUPS      Y9, 64(DI)
+	VMOVUPS      96(DI), Y9
+	VFNMADD231PS Y4, Y8, Y9
+	VMOVUPS      Y9, 96(DI)
+	VMOVUPS      128(DI), Y9
+	VFNMADD231PS Y5, Y8, Y9
+	VMOVUPS      Y9, 128(DI)
+	VMOVUPS      160(DI), Y9
+	VFNMADD231PS Y6, Y8, Y9
+	VMOVUPS      Y9, 160(DI)
+	VMOVUPS      192(DI), Y9
+	VFNMADD231PS Y7, Y8, Y9
+	VMOVUPS      Y9, 192(DI)
+	VMOVUPS      224(DI), Y9
+	VFNMADD231PS Y0, Y8, Y9
+	VMOVUPS      Y9, 224(DI)
+	ADDQ         $0x00000100, DI
+	CMPQ         DI, CX
+	JL           l9
 
 l10:
-	MOVQ $0x00000000, DI
-	CMPQ DI, AX
-	JGE  l14
+	VSUBPS  (BX), Y1, Y1
+	VMOVUPS Y1, (DX)
+	VSUBPS  32(BX), Y2, Y1
+	VMOVUPS Y1, 32(DX)
+	VSUBPS  64(BX), Y3, Y1
+	VMOVUPS Y1, 64(DX)
+	VSUBPS  96(BX), Y4, Y1
+	VMOVUPS Y1, 96(DX)
+	VSUBPS  128(BX), Y5, Y1
+	VMOVUPS Y1, 128(DX)
+	VSUBPS  160(BX), Y6, Y1
+	VMOVUPS Y1, 160(DX)
+	VSUBPS  192(BX), Y7, Y1
+	VMOVUPS Y1, 192(DX)
+	VSUBPS  224(BX), Y0, Y0
+	VMOVUPS Y0, 224(DX)
+	ADDQ    AX, DX
+	SUBQ    $0x04, BX
+	ADDQ    $0x00000004, SI
+	CMPQ    SI, 8(SP)
+	JL      l7
 
-l13:
-	VMOVUPS (DX)(DI*1), Y0
-	VSUBPS  (BX)(DI*1), Y0, Y0
-	VMOVUPS Y0, (DX)(DI*1)
-	ADDQ    $0x00000020, DI
-	CMPQ    DI, AX
-	JL      l13
+l8:
+l6:
+	CMPQ AX, $0x000000bf
+	JLE  l11
+	CMPQ SI, 8(SP)
+	JGE  l13
+
+l12:
+	VBROADCASTSS (DX)(SI*1), Y0
+	VMAXPS       x3727c5ac<>+0(SB), Y0, Y0
+	VMOVUPS      x3f800000<>+0(SB), Y1
+	VDIVPS       Y0, Y1, Y0
+	VMOVUPS      (DX), Y1
+	VADDPS       (BX), Y1, Y1
+	VMULPS       Y0, Y1, Y1
+	VMOVUPS      32(DX), Y2
+	VADDPS       32(BX), Y2, Y2
+	VMULPS       Y0, Y2, Y2
+	VMOVUPS      64(DX), Y3
+	VADDPS       64(BX), Y3, Y3
+	VMULPS       Y0, Y3, Y3
+	VMOVUPS      96(DX), Y4
+	VADDPS       96(BX), Y4, Y4
+	VMULPS       Y0, Y4, Y4
+	VMOVUPS      128(DX), Y5
+	VADDPS       128(BX), Y5, Y5
+	VMULPS       Y0, Y5, Y5
+	VMOVUPS      160(DX), Y6
+	VADDPS       160(BX), Y6, Y6
+	VMULPS       Y0, Y6, Y0
+	MOVQ         m_base+0(FP), DI
+	CMPQ         DI, CX
+	JGE          l15
 
 l14:
-	ADDQ AX, DX
-	SUBQ $0x04, BX
-	ADDQ $0x00000004, SI
-	CMPQ SI, 8(SP)
-	JL   l1
+	VBROADCASTSS (DI)(SI*1), Y6
+	VMOVUPS      (DI), Y7
+	VFNMADD231PS Y1, Y6, Y7
+	VMOVUPS      Y7, (DI)
+	VMOVUPS      32(DI), Y7
+	VFNMADD231PS Y2, Y6, Y7
+	VMOVUPS      Y7, 32(DI)
+	VMOVUPS      64(DI), Y7
+	VFNMADD231PS Y3, Y6, Y7
+	VMOVUPS      Y7, 64(DI)
+	VMOVUPS      96(DI), Y7
+	VFNMADD231PS Y4, Y6, Y7
+	VMOVUPS      Y7, 96(DI)
+	VMOVUPS      128(DI), Y7
+	VFNMADD231PS Y5, Y6, Y7
+	VMOVUPS      Y7, 128(DI)
+	VMOVUPS      160(DI), Y7
+	VFNMADD231PS Y0, Y6, Y7
+	VMOVUPS      Y7, 160(DI)
+	ADDQ         $0x000000c0, DI
+	CMPQ         DI, CX
+	JL           l14
 
-l2:
+l15:
+	VSUBPS  (BX), Y1, Y1
+	VMOVUPS Y1, (DX)
+	VSUBPS  32(BX), Y2, Y1
+	VMOVUPS Y1, 32(DX)
+	VSUBPS  64(BX), Y3, Y1
+	VMOVUPS Y1, 64(DX)
+	VSUBPS  96(BX), Y4, Y1
+	VMOVUPS Y1, 96(DX)
+	VSUBPS  128(BX), Y5, Y1
+	VMOVUPS Y1, 128(DX)
+	VSUBPS  160(BX), Y0, Y0
+	VMOVUPS Y0, 160(DX)
+	ADDQ    AX, DX
+	SUBQ    $0x04, BX
+	ADDQ    $0x00000004, SI
+	CMPQ    SI, 8(SP)
+	JL      l12
+
+l13:
+l11:
+	CMPQ AX, $0x0000007f
+	JLE  l16
+	CMPQ SI, 8(SP)
+	JGE  l18
+
+l17:
+	VBROADCASTSS (DX)(SI*1), Y0
+	VMAXPS       x3727c5ac<>+0(SB), Y0, Y0
+	VMOVUPS      x3f800000<>+0(SB), Y1
+	VDIVPS       Y0, Y1, Y0
+	VMOVUPS      (DX), Y1
+	VADDPS       (BX), Y1, Y1
+	VMULPS       Y0, Y1, Y1
+	VMOVUPS      32(DX), Y2
+	VADDPS       32(BX), Y2, Y2
+	VMULPS       Y0, Y2, Y2
+	VMOVUPS      64(DX), Y3
+	VADDPS       64(BX), Y3, Y3
+	VMULPS       Y0, Y3, Y3
+	VMOVUPS      96(DX), Y4
+	VADDPS       96(BX), Y4, Y4
+	VMULPS       Y0, Y4, Y0
+	MOVQ         m_base+0(FP), DI
+	CMPQ         DI, CX
+	JGE          l20
+
+l19:
+	VBROADCASTSS (DI)(SI*1), Y4
+	VMOVUPS      (DI), Y5
+	VFNMADD231PS Y1, Y4, Y5
+	VMOVUPS      Y5, (DI)
+	VMOVUPS      32(DI), Y5
+	VFNMADD231PS Y2, Y4, Y5
+	VMOVUPS      Y5, 32(DI)
+	VMOVUPS      64(DI), Y5
+	VFNMADD231PS Y3, Y4, Y5
+	VMOVUPS      Y5, 64(DI)
+	VMOVUPS      96(DI), Y5
+	VFNMADD231PS Y0, Y4, Y5
+	VMOVUPS      Y5, 96(DI)
+	ADDQ         $0x00000080, DI
+	CMPQ         DI, CX
+	JL           l19
+
+l20:
+	VSUBPS  (BX), Y1, Y1
+	VMOVUPS Y1, (DX)
+	VSUBPS  32(BX), Y2, Y1
+	VMOVUPS Y1, 32(DX)
+	VSUBPS  64(BX), Y3, Y1
+	VMOVUPS Y1, 64(DX)
+	VSUBPS  96(BX), Y0, Y0
+	VMOVUPS Y0, 96(DX)
+	ADDQ    AX, DX
+	SUBQ    $0x04, BX
+	ADDQ    $0x00000004, SI
+	CMPQ    SI, 8(SP)
+	JL      l17
+
+l18:
+l16:
+	CMPQ AX, $0x0000003f
+	JLE  l21
+	CMPQ SI, 8(SP)
+	JGE  l23
+
+l22:
+	VBROADCASTSS (DX)(SI*1), Y0
+	VMAXPS       x3727c5ac<>+0(SB), Y0, Y0
+	VMOVUPS      x3f800000<>+0(SB), Y1
+	VDIVPS       Y0, Y1, Y0
+	VMOVUPS      (DX), Y1
+	VADDPS       (BX), Y1, Y1
+	VMULPS       Y0, Y1, Y1
+	VMOVUPS      32(DX), Y2
+	VADDPS       32(BX), Y2, Y2
+	VMULPS       Y0, Y2, Y0
+	MOVQ         m_base+0(FP), DI
+	CMPQ         DI, CX
+	JGE          l25
+
+l24:
+	VBROADCASTSS (DI)(SI*1), Y2
+	VMOVUPS      (DI), Y3
+	VFNMADD231PS Y1, Y2, Y3
+	VMOVUPS      Y3, (DI)
+	VMOVUPS      32(DI), Y3
+	VFNMADD231PS Y0, Y2, Y3
+	VMOVUPS      Y3, 32(DI)
+	ADDQ         $0x00000040, DI
+	CMPQ         DI, CX
+	JL           l24
+
+l25:
+	VSUBPS  (BX), Y1, Y1
+	VMOVUPS Y1, (DX)
+	VSUBPS  32(BX), Y0, Y0
+	VMOVUPS Y0, 32(DX)
+	ADDQ    AX, DX
+	SUBQ    $0x04, BX
+	ADDQ    $0x00000004, SI
+	CMPQ    SI, 8(SP)
+	JL      l22
+
+l23:
+l21:
 	VZEROUPPER
 	RET
 
@@ -828,98 +1120,270 @@ TEXT ·invertAVX512(SB), NOSPLIT, $16-64
 	MOVQ  size+24(FP), DI
 	SHLQ  $0x02, DI
 	MOVQ  DI, 8(SP)
+	CMPQ  AX, $0x0000013f
+	JLE   l1
 	CMPQ  SI, 8(SP)
-	JGE   l2
+	JGE   l3
 
-l1:
+l2:
 	VBROADCASTSS (DX)(SI*1), Z0
 	VMAXPS       x3727c5ac<>+0(SB), Z0, Z0
 	VMOVUPS      x3f800000<>+0(SB), Z1
 	VDIVPS       Z0, Z1, Z0
-	MOVQ         $0x00000000, DI
-	CMPQ         DI, AX
-	JGE          l4
-
-l3:
-	VMOVUPS (DX)(DI*1), Z1
-	VADDPS  (BX)(DI*1), Z1, Z1
-	VMULPS  Z0, Z1, Z1
-	VMOVUPS Z1, (DX)(DI*1)
-	ADDQ    $0x00000040, DI
-	CMPQ    DI, AX
-	JL      l3
+	VMOVUPS      (DX), Z1
+	VADDPS       (BX), Z1, Z1
+	VMULPS       Z0, Z1, Z1
+	VMOVUPS      64(DX), Z2
+	VADDPS       64(BX), Z2, Z2
+	VMULPS       Z0, Z2, Z2
+	VMOVUPS      128(DX), Z3
+	VADDPS       128(BX), Z3, Z3
+	VMULPS       Z0, Z3, Z3
+	VMOVUPS      192(DX), Z4
+	VADDPS       192(BX), Z4, Z4
+	VMULPS       Z0, Z4, Z4
+	VMOVUPS      256(DX), Z5
+	VADDPS       256(BX), Z5, Z5
+	VMULPS       Z0, Z5, Z0
+	MOVQ         m_base+0(FP), DI
+	CMPQ         DI, CX
+	JGE          l5
 
 l4:
-	MOVQ DX, DI
-	ADDQ AX, DI
-	CMPQ DI, CX
-	JGE  l6
+	VBROADCASTSS (DI)(SI*1), Z5
+	VMOVUPS      (DI), Z6
+	VFNMADD231PS Z1, Z5, Z6
+	VMOVUPS      Z6, (DI)
+	VMOVUPS      64(DI), Z6
+	VFNMADD231PS Z2, Z5, Z6
+	VMOVUPS      Z6, 64(DI)
+	VMOVUPS      128(DI), Z6
+	VFNMADD231PS Z3, Z5, Z6
+	VMOVUPS      Z6, 128(DI)
+	VMOVUPS      192(DI), Z6
+	VFNMADD231PS Z4, Z5, Z6
+	VMOVUPS      Z6, 192(DI)
+	VMOVUPS      256(DI), Z6
+	VFNMADD231PS Z0, Z5, Z6
+	VMOVUPS      Z6, 256(DI)
+	ADDQ         $0x00000140, DI
+	CMPQ         DI, CX
+	JL           l4
 
 l5:
-	VBROADCASTSS (DI)(SI*1), Z0
-	MOVQ         $0x00000000, R8
-	CMPQ         R8, AX
-	JGE          l8
+	VSUBPS  (BX), Z1, Z1
+	VMOVUPS Z1, (DX)
+	VSUBPS  64(BX), Z2, Z1
+	VMOVUPS Z1, 64(DX)
+	VSUBPS  128(BX), Z3, Z1
+	VMOVUPS Z1, 128(DX)
+	VSUBPS  192(BX), Z4, Z1
+	VMOVUPS Z1, 192(DX)
+	VSUBPS  256(BX), Z0, Z0
+	VMOVUPS Z0, 256(DX)
+	ADDQ    AX, DX
+	SUBQ    $0x04, BX
+	ADDQ    $0x00000004, SI
+	CMPQ    SI, 8(SP)
+	JL      l2
+
+l3:
+l1:
+	CMPQ AX, $0x000000ff
+	JLE  l6
+	CMPQ SI, 8(SP)
+	JGE  l8
 
 l7:
-	VMOVUPS      (DI)(R8*1), Z1
-	VFNMADD231PS (DX)(R8*1), Z0, Z1
-	VMOVUPS      Z1, (DI)(R8*1)
-	ADDQ         $0x00000040, R8
-	CMPQ         R8, AX
-	JL           l7
-
-l8:
-	ADDQ AX, DI
-	ADDQ $0x00000000, DI
-	CMPQ DI, CX
-	JL   l5
-
-l6:
-	MOVQ m_base+0(FP), DI
-	CMPQ DI, DX
-	JGE  l10
+	VBROADCASTSS (DX)(SI*1), Z0
+	VMAXPS       x3727c5ac<>+0(SB), Z0, Z0
+	VMOVUPS      x3f800000<>+0(SB), Z1
+	VDIVPS       Z0, Z1, Z0
+	VMOVUPS      (DX), Z1
+	VADDPS       (BX), Z1, Z1
+	VMULPS       Z0, Z1, Z1
+	VMOVUPS      64(DX), Z2
+	VADDPS       64(BX), Z2, Z2
+	VMULPS       Z0, Z2, Z2
+	VMOVUPS      128(DX), Z3
+	VADDPS       128(BX), Z3, Z3
+	VMULPS       Z0, Z3, Z3
+	VMOVUPS      192(DX), Z4
+	VADDPS       192(BX), Z4, Z4
+	VMULPS       Z0, Z4, Z0
+	MOVQ         m_base+0(FP), DI
+	CMPQ         DI, CX
+	JGE          l10
 
 l9:
-	VBROADCASTSS (DI)(SI*1), Z0
-	MOVQ         $0x00000000, R8
-	CMPQ         R8, AX
-	JGE          l12
-
-l11:
-	VMOVUPS      (DI)(R8*1), Z1
-	VFNMADD231PS (DX)(R8*1), Z0, Z1
-	VMOVUPS      Z1, (DI)(R8*1)
-	ADDQ         $0x00000040, R8
-	CMPQ         R8, AX
-	JL           l11
-
-l12:
-	ADDQ AX, DI
-	ADDQ $0x00000000, DI
-	CMPQ DI, DX
-	JL   l9
+	VBROADCASTSS (DI)(SI*1), Z4
+	VMOVUPS      (DI), Z5
+	VFNMADD231PS Z1, Z4, Z5
+	VMOVUPS      Z5, (DI)
+	VMOVUPS      64(DI), Z5
+	VFNMADD231PS Z2, Z4, Z5
+	VMOVUPS      Z5, 64(DI)
+	VMOVUPS      128(DI), Z5
+	VFNMADD231PS Z3, Z4, Z5
+	VMOVUPS      Z5, 128(DI)
+	VMOVUPS      192(DI), Z5
+	VFNMADD231PS Z0, Z4, Z5
+	VMOVUPS      Z5, 192(DI)
+	ADDQ         $0x00000100, DI
+	CMPQ         DI, CX
+	JL           l9
 
 l10:
-	MOVQ $0x00000000, DI
-	CMPQ DI, AX
-	JGE  l14
+	VSUBPS  (BX), Z1, Z1
+	VMOVUPS Z1, (DX)
+	VSUBPS  64(BX), Z2, Z1
+	VMOVUPS Z1, 64(DX)
+	VSUBPS  128(BX), Z3, Z1
+	VMOVUPS Z1, 128(DX)
+	VSUBPS  192(BX), Z0, Z0
+	VMOVUPS Z0, 192(DX)
+	ADDQ    AX, DX
+	SUBQ    $0x04, BX
+	ADDQ    $0x00000004, SI
+	CMPQ    SI, 8(SP)
+	JL      l7
 
-l13:
-	VMOVUPS (DX)(DI*1), Z0
-	VSUBPS  (BX)(DI*1), Z0, Z0
-	VMOVUPS Z0, (DX)(DI*1)
-	ADDQ    $0x00000040, DI
-	CMPQ    DI, AX
-	JL      l13
+l8:
+l6:
+	CMPQ AX, $0x000000bf
+	JLE  l11
+	CMPQ SI, 8(SP)
+	JGE  l13
+
+l12:
+	VBROADCASTSS (DX)(SI*1), Z0
+	VMAXPS       x3727c5ac<>+0(SB), Z0, Z0
+	VMOVUPS      x3f800000<>+0(SB), Z1
+	VDIVPS       Z0, Z1, Z0
+	VMOVUPS      (DX), Z1
+	VADDPS       (BX), Z1, Z1
+	VMULPS       Z0, Z1, Z1
+	VMOVUPS      64(DX), Z2
+	VADDPS       64(BX), Z2, Z2
+	VMULPS       Z0, Z2, Z2
+	VMOVUPS      128(DX), Z3
+	VADDPS       128(BX), Z3, Z3
+	VMULPS       Z0, Z3, Z0
+	MOVQ         m_base+0(FP), DI
+	CMPQ         DI, CX
+	JGE          l15
 
 l14:
-	ADDQ AX, DX
-	SUBQ $0x04, BX
-	ADDQ $0x00000004, SI
-	CMPQ SI, 8(SP)
-	JL   l1
+	VBROADCASTSS (DI)(SI*1), Z3
+	VMOVUPS      (DI), Z4
+	VFNMADD231PS Z1, Z3, Z4
+	VMOVUPS      Z4, (DI)
+	VMOVUPS      64(DI), Z4
+	VFNMADD231PS Z2, Z3, Z4
+	VMOVUPS      Z4, 64(DI)
+	VMOVUPS      128(DI), Z4
+	VFNMADD231PS Z0, Z3, Z4
+	VMOVUPS      Z4, 128(DI)
+	ADDQ         $0x000000c0, DI
+	CMPQ         DI, CX
+	JL           l14
 
-l2:
+l15:
+	VSUBPS  (BX), Z1, Z1
+	VMOVUPS Z1, (DX)
+	VSUBPS  64(BX), Z2, Z1
+	VMOVUPS Z1, 64(DX)
+	VSUBPS  128(BX), Z0, Z0
+	VMOVUPS Z0, 128(DX)
+	ADDQ    AX, DX
+	SUBQ    $0x04, BX
+	ADDQ    $0x00000004, SI
+	CMPQ    SI, 8(SP)
+	JL      l12
+
+l13:
+l11:
+	CMPQ AX, $0x0000007f
+	JLE  l16
+	CMPQ SI, 8(SP)
+	JGE  l18
+
+l17:
+	VBROADCASTSS (DX)(SI*1), Z0
+	VMAXPS       x3727c5ac<>+0(SB), Z0, Z0
+	VMOVUPS      x3f800000<>+0(SB), Z1
+	VDIVPS       Z0, Z1, Z0
+	VMOVUPS      (DX), Z1
+	VADDPS       (BX), Z1, Z1
+	VMULPS       Z0, Z1, Z1
+	VMOVUPS      64(DX), Z2
+	VADDPS       64(BX), Z2, Z2
+	VMULPS       Z0, Z2, Z0
+	MOVQ         m_base+0(FP), DI
+	CMPQ         DI, CX
+	JGE          l20
+
+l19:
+	VBROADCASTSS (DI)(SI*1), Z2
+	VMOVUPS      (DI), Z3
+	VFNMADD231PS Z1, Z2, Z3
+	VMOVUPS      Z3, (DI)
+	VMOVUPS      64(DI), Z3
+	VFNMADD231PS Z0, Z2, Z3
+	VMOVUPS      Z3, 64(DI)
+	ADDQ         $0x00000080, DI
+	CMPQ         DI, CX
+	JL           l19
+
+l20:
+	VSUBPS  (BX), Z1, Z1
+	VMOVUPS Z1, (DX)
+	VSUBPS  64(BX), Z0, Z0
+	VMOVUPS Z0, 64(DX)
+	ADDQ    AX, DX
+	SUBQ    $0x04, BX
+	ADDQ    $0x00000004, SI
+	CMPQ    SI, 8(SP)
+	JL      l17
+
+l18:
+l16:
+	CMPQ AX, $0x0000003f
+	JLE  l21
+	CMPQ SI, 8(SP)
+	JGE  l23
+
+l22:
+	VBROADCASTSS (DX)(SI*1), Z0
+	VMAXPS       x3727c5ac<>+0(SB), Z0, Z0
+	VMOVUPS      x3f800000<>+0(SB), Z1
+	VDIVPS       Z0, Z1, Z0
+	VMOVUPS      (DX), Z1
+	VADDPS       (BX), Z1, Z1
+	VMULPS       Z0, Z1, Z0
+	MOVQ         m_base+0(FP), DI
+	CMPQ         DI, CX
+	JGE          l25
+
+l24:
+	VBROADCASTSS (DI)(SI*1), Z1
+	VMOVUPS      (DI), Z2
+	VFNMADD231PS Z0, Z1, Z2
+	VMOVUPS      Z2, (DI)
+	ADDQ         $0x00000040, DI
+	CMPQ         DI, CX
+	JL           l24
+
+l25:
+	VSUBPS  (BX), Z0, Z0
+	VMOVUPS Z0, (DX)
+	ADDQ    AX, DX
+	SUBQ    $0x04, BX
+	ADDQ    $0x00000004, SI
+	CMPQ    SI, 8(SP)
+	JL      l22
+
+l23:
+l21:
 	VZEROUPPER
 	RET

@@ -64,7 +64,12 @@ func (s *Sifter) Sift(errors, state Matrix) (oddest, energy []float32) {
 	s.turned.Reshape(2*Lanes, errors.Rows)
 	s.totals.Reshape(2, errors.Rows)
 	clear(s.lanes.Data)
-	sift(errors, state, s.lanes)
+	// A wide block is taken a few rows at a time, to stay within the nearest cache.
+	step := max(32, 8192/Pad(max(errors.Cols, 1)))
+	for from := 0; from < errors.Rows; from += step {
+		to := min(from+step, errors.Rows)
+		sift(errors.Slice(from, to), state, s.lanes.Slice(from, to))
+	}
 	Transpose(s.turned, s.lanes)
 	fold(s.turned, s.totals)
 	return s.totals.Row(0), s.totals.Row(1)

@@ -11,6 +11,7 @@ func init() {
 		{"eliminate", "factor []float32, precision []float32, width int, " + pivots + ", from int", eliminate},
 		{"condition", "pull []float32, factor []float32, " + pivots + ", errors []float32, roots []float32, gains []float32, limit float32, beyond []uint16", condition},
 		{"scale", "dst []float32, x []float32, by float32", scale},
+		{"subtractOuter", "m []float64, a []float64, b []float64", subtractOuter},
 		{"unwind", "x Matrix, factor []float32, width int, " + pivots, unwind},
 	}
 }
@@ -94,6 +95,22 @@ func condition(u *unit) {
 		u.store(most, u.max(u.abs(u.mul(err, indexed(gains, offset))), most))
 	})
 	u.storeBits(at(u.first("beyond")), u.compare(u.broadcast(u.param("limit")), less, most))
+}
+
+func subtractOuter(u *unit) {
+	row, a, b, stride, i := u.first("m"), u.first("a"), u.first("b"), u.length("b"), u.zero()
+	u.SHLQ(operand.U8(3), stride)
+	end := u.length("a")
+	u.SHLQ(operand.U8(3), end)
+	u.loop(i, end, 8, func() {
+		x, offset, span := u.vector(), u.zero(), u.copyOf(i)
+		u.VBROADCASTSD(indexed(a, i), x)
+		u.ORQ(operand.U8(63), span)
+		u.loop(offset, span, u.width(), func() {
+			u.store(indexed(row, offset), u.binary(u.VSUBPD, indexed(row, offset), u.binary(u.VMULPD, x, indexed(b, offset))))
+		})
+		u.ADDQ(stride, row)
+	})
 }
 
 func scale(u *unit) {

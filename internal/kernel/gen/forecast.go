@@ -158,34 +158,32 @@ func invert(u *unit) {
 	u.ADDQ(u.first("m"), end)
 	pivot, unit, column := u.first("m"), u.first("unit"), u.zero()
 	u.ADDQ(u.spill(u.bytes(u.param("size"))), unit)
-	across := func(body func(offset integer)) {
-		offset := u.zero()
-		u.loop(offset, span, u.width(), func() { body(offset) })
-	}
-	u.loop(column, u.spill(u.bytes(u.param("size"))), 4, func() {
-		inverse := u.div(u.constant(1), u.max(u.broadcast(indexed(pivot, column)), u.constant(1e-5)))
-		across(func(offset integer) {
-			u.store(indexed(pivot, offset), u.mul(u.add(indexed(pivot, offset), indexed(unit, offset)), inverse))
-		})
-		eliminate := func(row, end integer) {
-			u.loop(row, end, 0, func() {
-				factor := u.broadcast(indexed(row, column))
-				across(func(offset integer) {
-					cell := u.load(indexed(row, offset))
-					u.VFNMADD231PS(indexed(pivot, offset), factor, cell)
-					u.store(indexed(row, offset), cell)
+	columns := u.spill(u.bytes(u.param("size")))
+	// Each width has code of its own, with the pivot's row in registers. The widest that fits does all the columns.
+	for floats := 80; floats > 0; floats -= 16 {
+		u.when(span, operand.U32(4*floats-1), func() {
+			u.loop(column, columns, 4, func() {
+				inverse := u.div(u.constant(1), u.max(u.broadcast(indexed(pivot, column)), u.constant(1e-5)))
+				scaled := make([]value, floats/u.lanes)
+				for i := range scaled {
+					scaled[i] = u.mul(u.add(at(pivot).Offset(i*u.width()), at(unit).Offset(i*u.width())), inverse)
+				}
+				// The pivot's own row is spoilt with the rest, which spares a branch, and is then put right.
+				row := u.first("m")
+				u.loop(row, end, 4*floats, func() {
+					factor := u.broadcast(indexed(row, column))
+					for i, x := range scaled {
+						cell := u.load(at(row).Offset(i * u.width()))
+						u.VFNMADD231PS(x, factor, cell)
+						u.store(at(row).Offset(i*u.width()), cell)
+					}
 				})
-				u.ADDQ(span, row)
+				for i, x := range scaled {
+					u.store(at(pivot).Offset(i*u.width()), u.sub(x, at(unit).Offset(i*u.width())))
+				}
+				u.ADDQ(span, pivot)
+				u.SUBQ(operand.U8(4), unit)
 			})
-		}
-		below := u.copyOf(pivot)
-		u.ADDQ(span, below)
-		eliminate(below, end)
-		eliminate(u.first("m"), pivot)
-		across(func(offset integer) {
-			u.store(indexed(pivot, offset), u.sub(indexed(pivot, offset), indexed(unit, offset)))
 		})
-		u.ADDQ(span, pivot)
-		u.SUBQ(operand.U8(4), unit)
-	})
+	}
 }

@@ -7,10 +7,12 @@ type desk struct {
 	cols, used int
 	space      []float32
 
-	finder    kernel.Finder
-	row, dots [groupWidth]float32
-	channels  [groupWidth]uint8
-	unknowns  [groupWidth]unknown
+	finder            kernel.Finder
+	fills             kernel.Matrix
+	row               partRow
+	dots              [groupWidth]float32
+	channels, coupled [groupWidth]uint8
+	unknowns          [groupWidth]unknown
 }
 
 // reset takes back every matrix, and sets the width of the next ones.

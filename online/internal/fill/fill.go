@@ -77,6 +77,7 @@ func (f *Filler) Observe(rows *block.Rows, dst []Estimate) []Estimate {
 func (f *Filler) observeRun(rows *block.Rows, from, to int, estimates []Estimate) {
 	first, last := firstGap(rows.Gaps, from), firstGap(rows.Gaps, to)
 	if last > first {
+		f.wake(rows.First + int64(rows.Gaps[first].Row))
 		f.LastGap = rows.First + int64(rows.Gaps[last-1].Row)
 	}
 	if slices.ContainsFunc(f.Groups, func(g *group) bool { return !g.ready() }) {
@@ -163,6 +164,18 @@ const minLessonsKept = 16
 // closeLessons is how many lessons follow one another without a break, in a feed with memory and gaps.
 const closeLessons = 256
 
+// idleRows is how long a feed must go without a gap for its lessons to become rare.
+const idleRows = 1 << 15
+
+// wake brings the next lesson forward, if a gap in some row ends an idle spell.
+// The window then starts after the current block.
+func (f *Filler) wake(row int64) {
+	if w := &f.Window; row-f.LastGap > idleRows {
+		sooner := max(w.start()-row-block.Span, 0) / lessonRows * lessonRows
+		w.End, w.Advance = w.End-sooner, w.Advance-sooner
+	}
+}
+
 // lessonSpacing thins the lessons as they add less and less. The spacing
 // varies, so that it cannot lock on to a cycle in the feed.
 func (f *Filler) lessonSpacing() int64 {
@@ -174,6 +187,9 @@ func (f *Filler) lessonSpacing() int64 {
 		skipped = min(f.Lessons/8, 64)
 	default:
 		skipped = min(max(f.Lessons-closeLessons, 0)/4, 16)
+	}
+	if quiet := f.Window.End - f.LastGap; quiet > idleRows {
+		skipped = max(skipped, min(quiet/1024, 256))
 	}
 	return lessonRows * (1 + scatter(f.Lessons, 2*skipped+1))
 }

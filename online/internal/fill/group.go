@@ -65,6 +65,10 @@ type run struct {
 	window    *window
 	survey    *survey
 	estimates []Estimate // one for each of the block's gaps
+
+	// The current group's part of the rows with its fills in place, and how many its trail has taken in.
+	filled   kernel.Matrix
+	followed int
 }
 
 // inWindow returns where a row of the block lies in the window. It is negative before it.
@@ -72,29 +76,43 @@ func (r *run) inWindow(row int) int { return int(r.rows.First + int64(row) - r.w
 
 // observe follows the rows, filling their gaps.
 func (g *group) observe(r *run, desk *desk) {
-	values, marks, trail := columnsOf(r.rows.Values, g.Index), r.marks.group(g.Index), kernel.Repeat(g.Trail.Data)
+	values, marks := rowsOf(columnsOf(r.rows.Values, g.Index), r.from, r.to-r.from), r.marks.group(g.Index)[r.from:r.to]
 	if r.inWindow(r.from) == 0 {
 		copy(g.WindowTrail.Data, g.Trail.Data)
 	}
-	g.markAbsurd(rowsOf(values, r.from, r.to-r.from), marks[r.from:], desk)
-	for row := r.from; row < r.to; {
-		whole := 0
-		for row+whole < r.to && marks[row+whole].gaps|marks[row+whole].wild == 0 {
-			whole++
-		}
-		if whole > 0 {
+	g.markAbsurd(values, marks, desk)
+	r.filled, r.followed = values, 0
+	p, width, copied := &desk.row, kernel.Pad(values.Cols), false
+	for i := range marks {
+		if marks[i].gaps|marks[i].wild == 0 {
 			g.Open = 0
-			kernel.Follow(trail, trail.Data, rowsOf(values, row, whole))
-			row += whole
-		} else {
-			kernel.Follow(trail, trail.Data, kernel.Repeat(g.fillRow(r, row, values.Padded(row), marks[row], desk)))
-			row++
+			continue
 		}
-		if g.Wide {
-			residuals := columnsOf(r.rows.Residuals, g.Index).Row(row - 1)
-			for d, c := range r.survey.group(g.Index) {
-				g.Explained[d] = values.Row(row - 1)[d] - float32(residuals[d]*c.HeldOut)
-			}
+		if !copied {
+			desk.fills.Reshape(values.Rows, values.Cols)
+			kernel.Subtract(desk.fills, values, kernel.Repeat(zeros[:]))
+			r.filled, copied = desk.fills, true
+		}
+		p.at, p.readings, p.filled = i, values.Data[i*values.Stride:][:width], r.filled.Data[i*width:][:width]
+		g.fillRow(r, p, &marks[i], desk)
+	}
+	g.follow(r, len(marks))
+}
+
+var zeros [groupWidth]float32
+
+// follow brings Trail and Explained up to the start of the run's row i. Only a gap
+// that opens needs them, so most rows are followed many at a time.
+func (g *group) follow(r *run, i int) {
+	if i == r.followed {
+		return
+	}
+	kernel.Follow(kernel.Repeat(g.Trail.Data), g.Trail.Data, rowsOf(r.filled, r.followed, i-r.followed))
+	if r.followed = i; g.Wide {
+		values, residuals := columnsOf(r.rows.Values, g.Index).Row(r.from+i-1), columnsOf(r.rows.Residuals, g.Index).Row(r.from+i-1)
+		channels := r.survey.group(g.Index)
+		for d := range channels {
+			g.Explained[d] = values[d] - float32(residuals[d]*channels[d].HeldOut)
 		}
 	}
 }

@@ -11,6 +11,8 @@ type peers struct {
 	Covariance kernel.Matrix
 	// Weights has in row d the coefficients that predict channel d, with 0 for d itself.
 	Weights kernel.Matrix
+	// Predictors are the channels whose columns of Weights may be other than zero.
+	Predictors block.ChannelSet
 	// Unexplained is the variance that the peers leave of each channel, over that which they explain.
 	Unexplained []float32
 }
@@ -45,6 +47,7 @@ func (p *peers) learn(departures kernel.Matrix, doubt []float32, least float32, 
 // a channel that is no predictor, if its column was cleared before inverting.
 func (p *peers) solve(predictors block.ChannelSet, least float32, desk *desk) {
 	width := p.Covariance.Cols
+	p.Predictors = predictors
 	spread, inverse, scale := desk.vector(), desk.vector(), desk.vector()
 	for d := range width {
 		spread[d] = kernel.Sqrt(p.Covariance.Row(d)[d] + tiny)

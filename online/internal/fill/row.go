@@ -16,6 +16,7 @@ type unknown struct {
 
 // partRow is a group's part of one row.
 type partRow struct {
+	at       int       // its place in the run
 	readings []float32 // padded; at a gap, what the sources expect
 	filled   []float32 // the same, with a guess and then a fill at each unknown
 	unseen   block.ChannelSet
@@ -23,32 +24,35 @@ type partRow struct {
 	blind    bool      // too little was read for other channels to help
 }
 
-// fillRow returns the group's part of a row with its gaps filled, and writes their estimates.
-func (g *group) fillRow(r *run, row int, readings []float32, mark mark, desk *desk) []float32 {
-	p := partRow{readings: readings, filled: desk.row[:len(readings)], unknowns: desk.unknowns[:0]}
-	copy(p.filled, readings)
-	unseen := mark.gaps
+// fillRow fills the gaps in the group's part of a row, and writes their estimates.
+func (g *group) fillRow(r *run, p *partRow, mark *mark, desk *desk) {
+	row, readings, unseen := r.from+p.at, p.readings, mark.gaps
+	inLesson := r.inWindow(row) >= leadRows && r.rows.Learn
+	if inLesson || mark.wild|unseen&^g.Open != 0 {
+		g.follow(r, p.at)
+	}
+	p.unseen, p.unknowns = 0, desk.unknowns[:0]
 	for d := range mark.wild.All {
 		if g.doubts(d, readings[d]) {
 			unseen |= 1 << d
 		}
 	}
 	if unseen == 0 {
-		return g.finishRow(r, row, &p)
+		g.finishRow(r, row, p)
+		return
 	}
 	for d := range unseen.All {
-		g.guess(&p, d)
+		g.guess(p, d)
 	}
 	p.blind = g.Wide && r.survey.hidden(r.marks.gapsIn(row)) > 0.25
 	stretch := float32(1)
 	if len(p.unknowns) > 1 {
-		stretch = *g.stretch(&p)
+		stretch = *g.stretch(p)
 	}
-	inLesson := r.inWindow(row) >= leadRows && r.rows.Learn
 	if inLesson && g.ready() {
-		g.probe(p, int((r.rows.First+int64(row))%int64(len(g.Channels))), desk)
+		g.probe(*p, int((r.rows.First+int64(row))%int64(len(g.Channels))), desk)
 	}
-	g.reconcile(&p, desk)
+	g.reconcile(p, desk)
 
 	estimates := r.estimates[mark.firstGap:]
 	for i := range p.unknowns {
@@ -70,16 +74,15 @@ func (g *group) fillRow(r *run, row int, readings []float32, mark mark, desk *de
 			estimates[0], estimates = around(value+gap.Offset, reach), estimates[1:]
 		}
 	}
-	return g.finishRow(r, row, &p)
+	g.finishRow(r, row, p)
 }
 
-func (g *group) finishRow(r *run, row int, p *partRow) []float32 {
+func (g *group) finishRow(r *run, row int, p *partRow) {
 	g.Open = p.unseen
 	if at := r.inWindow(row); at >= 0 {
 		copy(columnsOf(r.window.Values, g.Index).Row(at), p.filled)
 		r.window.Unseen[g.Index][at] = p.unseen
 	}
-	return p.filled
 }
 
 // guess makes a channel one of the row's unknowns, with a first guess from the past alone.
@@ -131,20 +134,41 @@ func (g *group) reconcile(p *partRow, desk *desk) {
 		return
 	}
 	kernel.RowDots(desk.dots[:], &g.Peers.Weights, uint64(p.unseen), p.filled)
+	coupled := 0
 	for i := range unknowns {
 		u := &unknowns[i]
-		peers := desk.dots[(p.unseen & (1<<u.channel - 1)).Count()]
-		u.correction = u.Base - u.Alone + float32(u.Peers*peers) + float32(u.Sources*p.readings[u.channel])
-		u.inflation, desk.channels[i] = 1, uint8(u.channel)
+		peers := desk.dots[(p.unseen & (1<<(u.channel&63) - 1)).Count()]
+		u.correction, u.inflation = u.Base-u.Alone+float32(u.Peers*peers)+float32(u.Sources*p.readings[u.channel]), 1
+		if g.Peers.Predictors.Has(u.channel) {
+			desk.coupled[coupled], desk.channels[coupled] = uint8(i), uint8(u.channel)
+			coupled++
+		}
 	}
-	if n == 1 {
+	if coupled > 1 {
+		g.solveCoupled(unknowns, coupled, desk)
+	}
+	if coupled == 0 || coupled == n {
 		return
 	}
+	// The others are nobody's peers, so they only follow.
+	for i := range unknowns {
+		if u := &unknowns[i]; !g.Peers.Predictors.Has(u.channel) {
+			weights, moved := g.Peers.Weights.Data[u.channel*g.Peers.Weights.Stride:], float32(0)
+			for _, j := range desk.coupled[:coupled] {
+				moved += float32(weights[unknowns[j].channel] * unknowns[j].correction)
+			}
+			u.correction += float32(u.Peers * moved)
+		}
+	}
+}
+
+// solveCoupled solves for the n unknowns that are listed on the desk.
+func (g *group) solveCoupled(unknowns []unknown, n int, desk *desk) {
 	desk.reset(0)
 	stride, channels := kernel.Pad(n+1), desk.channels[:n]
 	system := desk.borrow(n * stride)
-	for i := range unknowns {
-		u := &unknowns[i]
+	for i, at := range desk.coupled[:n] {
+		u := &unknowns[at]
 		weights, equation, coupling := g.Peers.Weights.Data[u.channel*g.Peers.Weights.Stride:], system[i*stride:][:stride], -u.Peers
 		*(*[kernel.Lanes]float32)(equation[stride-kernel.Lanes:]) = [kernel.Lanes]float32{} // stale padding could be subnormal, and slow
 		for j, d := range channels {
@@ -153,8 +177,8 @@ func (g *group) reconcile(p *partRow, desk *desk) {
 		equation[i], equation[n] = 1, u.correction
 	}
 	kernel.Invert(system, n, stride)
-	for i := range unknowns {
-		unknowns[i].correction, unknowns[i].inflation = system[i*stride+n], kernel.Max(system[i*stride+i], 1)
+	for i, at := range desk.coupled[:n] {
+		unknowns[at].correction, unknowns[at].inflation = system[i*stride+n], kernel.Max(system[i*stride+i], 1)
 	}
 }
 

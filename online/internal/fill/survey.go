@@ -49,16 +49,18 @@ func (s *survey) group(i int) []surveyed {
 
 // estimate puts an interval around the sources' expectation at each gap.
 func (s *survey) estimate(rows *block.Rows, gaps []block.Cell, dst []Estimate) {
+	channels := s.Channels
+	noiseSD := rows.NoiseSD[:len(channels)]
 	for len(gaps) > 0 {
 		row, count := gaps[0].Row, 1
 		for count < len(gaps) && gaps[count].Row == row {
 			count++
 		}
-		values, hidden := rows.Values.Row(int(row)), s.hidden(count)
+		values, hidden, estimates := rows.Values.Data[int(row)*rows.Values.Stride:][:len(channels)], s.hidden(count), dst[:count]
 		for i, gap := range gaps[:count] {
-			c, sd, value := &s.Channels[gap.Channel], rows.NoiseSD[gap.Channel], values[gap.Channel]
+			c, sd, value := &channels[gap.Channel], noiseSD[gap.Channel], values[gap.Channel]
 			reach := float32(normal95 * kernel.Sqrt(float32(sd*sd*c.Realised)+float32(hidden*c.Signal)))
-			dst[i] = Estimate{value, value - reach, value + reach}
+			estimates[i] = Estimate{value, value - reach, value + reach}
 		}
 		gaps, dst = gaps[count:], dst[count:]
 	}

@@ -183,7 +183,7 @@ func (g *group) merge(halfLife float64) {
 }
 
 // fit works out the precision from the covariance.
-func (g *group) fit(rests []rest) {
+func (g *group) fit(rests []rest, work *[]float64) {
 	var fitted []int
 	g.Predicted, g.factored = 0, 0
 	for d := range g.Members {
@@ -193,7 +193,7 @@ func (g *group) fit(rests []rest) {
 	}
 	n := len(fitted)
 	variable := func(i int) int { return 2*fitted[i/2] + i%2 }
-	joint, level, work := make(triangle, triangleSize(2*n)), make(triangle, triangleSize(n)), make([]float64, 2*n)
+	joint, level := make(triangle, triangleSize(2*n)), make(triangle, triangleSize(n))
 	crowding := g.crowding()
 	for loosening := 1.0 / 256; ; loosening *= 4 {
 		for i := range 2 * n {

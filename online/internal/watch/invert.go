@@ -1,6 +1,6 @@
 package watch
 
-import "math"
+import "github.com/buffet-io/buffet/internal/kernel"
 
 // triangle is a symmetric or lower triangular matrix, packed by rows.
 type triangle []float64
@@ -13,60 +13,57 @@ func (t triangle) row(i int) []float64 { return t[triangleSize(i):][:i+1] }
 // at returns an element of a symmetric matrix.
 func (t triangle) at(i, j int) float64 { return t[triangleSize(max(i, j))+min(i, j)] }
 
-// invert replaces a positive definite n×n matrix by its inverse, in n³/2 steps, with
-// work as scratch of length n. Unlike a library's, its rounding is the same on every
-// processor. It fails, leaving rubbish, if some variable is all but fixed by the others.
-func (t triangle) invert(n int, work []float64) (ok bool) {
-	// Cholesky's L, with the diagonal inverted.
+// invert replaces a positive definite n×n matrix by its inverse, by sweeping each variable
+// in turn. Unlike a library's, its rounding is the same on every processor. It fails
+// if some variable is all but fixed by the others.
+func (t triangle) invert(n int, work *[]float64) (ok bool) {
+	stride := (n + 7) &^ 7
+	*work = resize(*work, (n+2)*stride)
+	clear(*work)
+	column, scaled, square := (*work)[:stride], (*work)[stride:2*stride], (*work)[2*stride:]
 	for i := range n {
-		row := t.row(i)
-		for j := range i {
-			above := t.row(j)
-			row[j] = (row[j] - dot(row[:j], above)) * above[j]
-		}
-		pivot := row[i] - dot(row[:i], row)
-		if pivot < 1e-4*row[i] {
+		copy(square[i*stride:], t.row(i))
+	}
+	for k := range n {
+		row := square[k*stride:][:k+1]
+		if row[k] < 1e-4*t.at(k, k) {
 			return false
 		}
-		row[i] = 1 / math.Sqrt(pivot)
-	}
-	// L⁻¹.
-	for i := range n {
-		row := t.row(i)
-		copy(work, row[:i])
-		clear(row[:i])
-		for k := range i {
-			addScaled(row, t.row(k), -work[k]*row[i])
+		copy(column, row)
+		for i := k + 1; i < n; i++ {
+			column[i] = square[i*stride+k]
 		}
+		inverse := 1 / row[k]
+		for i, value := range column[:n] {
+			scaled[i] = value * inverse
+		}
+		kernel.SubtractOuter(square, column[:n], scaled)
+		copy(row, scaled)
+		for i := k + 1; i < n; i++ {
+			square[i*stride+k] = scaled[i]
+		}
+		row[k] = -inverse
 	}
-	// L⁻ᵀL⁻¹.
 	for i := range n {
 		row := t.row(i)
-		diagonal := row[i]
 		for j := range row {
-			row[j] *= diagonal
-		}
-		for k := i + 1; k < n; k++ {
-			below := t.row(k)
-			addScaled(row, below[:i+1], below[i])
+			row[j] = -square[i*stride+j]
 		}
 	}
 	return true
 }
 
 // dot multiplies a by the start of b.
-//
-//nolint:unconvert // the conversions forbid fusing
-func dot[T float32 | float64](a, b []T) T {
+func dot(a, b []float32) float32 {
 	b = b[:len(a)]
-	var even, odd T
+	var even, odd float32
 	i := 1
 	for ; i < len(a); i += 2 {
-		even += T(a[i-1] * b[i-1])
-		odd += T(a[i] * b[i])
+		even += float32(a[i-1] * b[i-1])
+		odd += float32(a[i] * b[i])
 	}
 	if i == len(a) {
-		even += T(a[i-1] * b[i-1])
+		even += float32(a[i-1] * b[i-1])
 	}
 	return even + odd
 }

@@ -36,7 +36,7 @@ func (l *lens) focus(loadings kernel.Matrix, gains []float32) {
 		}
 		row[i] += max(1, row[i]/1000)
 	}
-	if !inverse.invert(features, make([]float64, features)) {
+	if !inverse.invert(features, new([]float64)) {
 		return
 	}
 	for i := range features {

@@ -19,6 +19,7 @@ type regression struct {
 	wildLimit      []float32
 	missing        []block.ChannelSet // by row
 	row            hardRow
+	work           []float64 // for fits
 }
 
 // teaching says how far rows are learned from.
@@ -230,7 +231,7 @@ func (r *regression) refit(all bool, row int64, halfLife float64, rests []rest) 
 	for i := range r.Groups {
 		if g := &r.Groups[i]; all || g.due(halfLife) {
 			g.merge(halfLife)
-			g.fit(rests[i*groupSize:])
+			g.fit(rests[i*groupSize:], &r.work)
 			g.thin(row)
 		}
 	}
@@ -243,6 +244,6 @@ func (r *regression) shift(jump []float32, halfLife float64, rests []rest) {
 		g.merge(halfLife)
 		g.shift(jump[i*groupSize:])
 		g.Thinning = thinning{}
-		g.fit(rests[i*groupSize:])
+		g.fit(rests[i*groupSize:], &r.work)
 	}
 }

@@ -168,7 +168,7 @@ func TestInvertAgreesWithGonum(t *testing.T) {
 		for i := range n {
 			packed = append(packed, square.RawRowView(i)[:i+1]...)
 		}
-		if !packed.invert(n, make([]float64, n)) {
+		if !packed.invert(n, new([]float64)) {
 			t.Fatalf("size %d: refused", n)
 		}
 		var got mat.Dense
