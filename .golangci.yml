@@ -17,7 +17,7 @@ linters:
     - wastedassign
   settings:
     misspell:
-      locale: ""
+      ignore-rules: [mosquitto]
       ignore-rules:
         - mosquitto
   exclusions:

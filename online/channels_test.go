@@ -70,6 +70,29 @@ func TestChannelsMayAppearVanishAndMove(t *testing.T) {
 	assert.Less(t, math.Sqrt(misfit), 1.5*feed.NoiseSD[0])
 }
 
+func TestCopiedAndRoundedChannelsAreNotSources(t *testing.T) {
+	changes := map[string]func(columns [][]float64, row int){
+		"copied": func(c [][]float64, row int) { c[11][row] = 32 - 1.8*c[1][row] },
+		"binary": func(c [][]float64, row int) { c[11][row] = math.Max(0, math.Copysign(1, c[2][row]-1)) },
+		"rounded": func(c [][]float64, row int) {
+			for _, column := range c[:8] {
+				column[row] = math.Round(column[row])
+			}
+		},
+	}
+	for name, change := range changes {
+		for seed := range 2 * *seeds {
+			feed := simulate.Planted(simulate.Recipe{Seed: seed, Rows: 10_000, Channels: 12, Sources: 3})
+			for row := range 10_000 {
+				change(feed.Columns, row)
+			}
+			summary := learn(t, online.Config{}, feed).Summary()
+			assert.Equal(t, 3, len(summary.Sources), "%s, seed %d", name, seed)
+			assert.InEpsilon(t, feed.NoiseSD[9], summary.Channels[9].NoiseSD, 0.1, "%s, seed %d", name, seed)
+		}
+	}
+}
+
 // awkward returns one channel of a kind that the model does not describe.
 func awkward(rng *rand.Rand, rows int, earlier [][]float64) []float64 {
 	column, kind, level, at := make([]float64, rows), rng.IntN(12), 0.0, rng.IntN(rows)

@@ -58,9 +58,11 @@ type Channel struct {
 	Psi     float64 // ψ_d
 	Spread  float64 // the channel's variance, which its priors are stated in
 	Floor   float64 // the least ψ_d
+	Grain   float64 // the variance of its rounding
 	Seen    float64 // readings
 	Squares float64 // Σ (y − x̃·G)²
 	Ready   bool    // it has had enough readings to say anything about x
+	Echo    bool    // it copies another channel, so it says nothing more about x
 }
 
 // New returns a chain without features.

@@ -82,7 +82,7 @@ func (c *Chain) measureChannels() {
 		}
 		if channel.Floor = resolution * spread; !c.Spec.Plain {
 			channel.Spread = math.Max(spread, leastSpread)
-			channel.Floor = noiseFloor * channel.Spread
+			channel.Floor = math.Max(noiseFloor*channel.Spread, channel.Grain)
 		}
 	}
 }

@@ -72,6 +72,9 @@ func (v *view) setChannel(c *Chain, d int) {
 	if d < c.D() && c.Channels[d].Ready {
 		sd := float32(math.Sqrt(c.Channels[d].Psi))
 		v.noiseSD[d], v.whitener[d], v.wildLimit[d] = sd, 1/sd, wildDeviations*sd
+		if c.Channels[d].Echo {
+			v.whitener[d] = 0
+		}
 	}
 }
 

@@ -20,18 +20,35 @@ func (r *review) dropWeak() {
 	}
 	for len(r.free()) > 0 {
 		weakest, weak := r.weakest()
+		lonely := slices.IndexFunc(r.free(), r.movesOneChannel)
 		switch {
+		case lonely >= 0:
+			r.drop(r.free()[lonely])
 		case r.sparse():
 			if !weak || !slices.ContainsFunc(r.suspects(weakest), r.dropOnTrial) {
 				return
 			}
 		case weak:
-			r.chain, r.changed = without(r.chain, weakest), true
-			r.refit(r.chain, 2)
+			r.drop(weakest)
 		default:
 			return
 		}
 	}
+}
+
+func (r *review) drop(k int) {
+	r.chain, r.changed = without(r.chain, k), true
+	r.refit(r.chain, 2)
+}
+
+// movesOneChannel says whether a feature is merely one channel's noise.
+func (r *review) movesOneChannel(k int) bool {
+	var total, largest float64
+	for d, g := range r.chain.Mean.Row(k) {
+		share := float64(g*g) / r.chain.Channels[d].Spread
+		total, largest = total+share, math.Max(largest, share)
+	}
+	return largest > 0.95*total
 }
 
 func without(c *gibbs.Chain, k int) *gibbs.Chain { return c.Select(slices.Delete(c.Indices(), k, k+1)) }

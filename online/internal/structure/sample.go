@@ -71,11 +71,11 @@ func (s *sample) refit(c *gibbs.Chain, steps int) {
 	}
 }
 
-// whitened returns the residuals in units of sd, kept within ±limit. Channels that are not ready are zero.
+// whitened returns the residuals in units of sd, kept within ±limit. Channels that say nothing about x are zero.
 func (s *sample) whitened(c *gibbs.Chain, sd []float32, limit float32) kernel.Matrix {
 	gains := make([]float32, kernel.Pad(c.D()))
 	for d, channel := range c.Channels {
-		if channel.Ready && sd[d] > 0 {
+		if channel.Ready && !channel.Echo && sd[d] > 0 {
 			gains[d] = 1 / sd[d]
 		}
 	}

@@ -59,7 +59,9 @@ func (s *sample) score(c *gibbs.Chain) float64 {
 		total -= float64(cost)
 	}
 	for _, channel := range c.Channels {
-		total -= channel.Seen / 2 * math.Log(channel.Psi)
+		if !channel.Echo {
+			total -= channel.Seen / 2 * math.Log(channel.Psi)
+		}
 	}
 	for _, f := range c.Features {
 		total += c.Rows*math.Log1p(-f.Weight) - price(c, f.On)
