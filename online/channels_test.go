@@ -73,7 +73,7 @@ func TestChannelsMayAppearVanishAndMove(t *testing.T) {
 func TestCopiedAndRoundedChannelsAreNotSources(t *testing.T) {
 	changes := map[string]func(columns [][]float64, row int){
 		"copied": func(c [][]float64, row int) { c[11][row] = 32 - 1.8*c[1][row] },
-		"binary": func(c [][]float64, row int) { c[11][row] = math.Max(0, math.Copysign(1, c[2][row]-1)) },
+		"binary": func(c [][]float64, row int) { c[11][row] = math.Max(0, math.Copysign(1, c[11][row]-1)) },
 		"rounded": func(c [][]float64, row int) {
 			for _, column := range c[:8] {
 				column[row] = math.Round(column[row])

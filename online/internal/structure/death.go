@@ -61,7 +61,7 @@ func (r *review) weakest() (feature int, weak bool) {
 	moments.Apply(func(i, j int, m float64) float64 { return m / (c.Typical(free[i]) * c.Typical(free[j])) }, moments)
 	i, energy := leastDirection(loadings, moments)
 	effective := float64(r.values.Rows) / along(loadings.Row(i), slowness(c, r.whitened(c, c.NoiseSD(), 5)))
-	if weak = energy < 1.2*(noiseEdge(c.D(), effective)-1); weak || !r.slow {
+	if weak = energy < 1.2*(noiseEdge(c.D(), effective)-1); weak || r.leastEffect() == 0 {
 		return free[i], weak
 	}
 	on := func(i int) float64 { return math.Sqrt(c.Features[free[i]].Weight) }

@@ -19,7 +19,7 @@ func (r *review) sparse() bool {
 	for _, f := range c.Features {
 		active += f.Weight
 	}
-	return c.Spec.Switching != model.AlwaysOn && !r.slow && c.K() > 0 && active <= math.Min(5, 0.6*float64(c.K()))
+	return c.Spec.Switching != model.AlwaysOn && r.leastEffect() == 0 && c.K() > 0 && active <= math.Min(5, 0.6*float64(c.K()))
 }
 
 // crowded says whether features come on together more than independent ones would.

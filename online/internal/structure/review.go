@@ -102,10 +102,11 @@ func (r *review) free() []int {
 }
 
 // leastEffect is the energy, in channel variances, that a source must have while it is on,
-// beyond what the others can do. The slow noise of real sensors is never quite independent,
+// beyond what the others can do. Slow or coarsely rounded noise is never quite independent,
 // so that with enough rows every direction would pass a test of significance.
 func (r *review) leastEffect() float64 {
-	if !r.slow {
+	rounded := func(channel gibbs.Channel) bool { return channel.Grain > channel.Psi/4 }
+	if !r.slow && !slices.ContainsFunc(r.chain.Channels, rounded) {
 		return 0
 	}
 	return 0.15 + 0.004*float64(r.chain.D())
