@@ -98,7 +98,7 @@ func TestFaultsChangeNothing(t *testing.T) {
 		}
 		return rows
 	}
-	causeFaults(t, faults, func(caused int) {
+	causeFaults(faults, func(caused int) {
 		for _, file := range files {
 			require.NoError(t, file.growTo(firstRows+40*caused))
 		}
@@ -117,7 +117,7 @@ func TestFaultsChangeNothing(t *testing.T) {
 }
 
 // causeFaults goes through the kinds of fault in shuffled rounds. Faults overlap, and many outlast a lease.
-func causeFaults(t *testing.T, faults []fault, afterEach func(caused int)) {
+func causeFaults(faults []fault, afterEach func(caused int)) {
 	random := rand.New(rand.NewPCG(*faultSeed, 0))
 	var kinds, round []string
 	for _, f := range faults {

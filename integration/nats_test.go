@@ -170,7 +170,7 @@ type gated struct {
 
 func (g gated) Write(data []byte) (int, error) {
 	g.cable.gate.RLock()
-	g.cable.gate.RUnlock() //nolint:staticcheck,gocritic // taking the lock is the wait
+	g.cable.gate.RUnlock() //nolint:staticcheck // taking the lock is the wait
 	return g.to.Write(data)
 }
 

@@ -47,11 +47,12 @@ func (c labelCommand) Run(ctx context.Context, console console) error {
 	if err != nil {
 		return err
 	}
-	if c.Name == "" {
+	switch {
+	case c.Name == "":
 		fmt.Fprintf(console.Err, "%s now has no name.\n", what)
-	} else if label.Fault {
+	case label.Fault:
 		fmt.Fprintf(console.Err, "%s is now the fault %q, and alarms by that name whenever it returns.\n", what, c.Name)
-	} else {
+	default:
 		fmt.Fprintf(console.Err, "%s is now %q.\n", what, c.Name)
 	}
 	return nil

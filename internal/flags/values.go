@@ -54,7 +54,7 @@ func (l *Length) UnmarshalText(text []byte) error {
 
 // Settings returns what the flags ask of a feed. What was left out is zero.
 func (s Stream) Settings() schema.Settings {
-	config := s.Model.Config()
+	config := s.Config()
 	config.Update, config.LearnRows, config.AlarmRate = online.Update(s.Update), s.LearnRows, float64(s.AlarmRate)
 	config.HalfLife, config.MinAlarmRows = s.HalfLife.Rows, int(math.Ceil(min(s.MinAlarm.Rows, math.MaxInt32)))
 	return schema.Settings{Config: config, SeedGiven: s.Seed != nil, HalfLife: s.HalfLife.Time, MinAlarm: s.MinAlarm.Time}

@@ -127,9 +127,11 @@ func Visit(ctx context.Context, where store.Options, visit func(context.Context,
 				}
 				return visit(ctx, p.Bus)
 			})
-		} else if !errors.Is(err, ErrInUse) {
+		}
+		if !errors.Is(err, ErrInUse) {
 			return err
-		} else if try == 10 {
+		}
+		if try == 10 {
 			return fmt.Errorf("%s: %w, but cannot be reached (a socket's path must be under 100 bytes): %w", where.Dir, ErrInUse, dialErr)
 		}
 	}
