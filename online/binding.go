@@ -153,10 +153,13 @@ func (b *binding) countWaiting(c *channels, from, rows int) {
 	}
 }
 
-var deviationLimit = kernel.Repeat(slices.Repeat([]float32{mostDeviations}, MaxChannels))
+var (
+	deviationLimit = kernel.Repeat(slices.Repeat([]float32{mostDeviations}, MaxChannels))
+	codeLimit      = kernel.Repeat(slices.Repeat([]float32{codeDeviations}, MaxChannels))
+)
 
 // standardise fills dst from the slots' columns. It returns the gaps, which it leaves as NaN.
-func (b *binding) standardise(c *channels, dst kernel.Matrix, from int, w *workspace) []kernel.Cell {
+func (b *binding) standardise(c *channels, dst kernel.Matrix, from int, plain bool, w *workspace) []kernel.Cell {
 	// A strip of columns stays in the nearest cache between the two kernels.
 	const strip = 32
 	for first := 0; first < dst.Cols; first += strip {
@@ -165,10 +168,19 @@ func (b *binding) standardise(c *channels, dst kernel.Matrix, from int, w *works
 		kernel.Standardise(w.strip, b.bySlot[first:], from, b.centre[first:], b.gain[first:])
 		kernel.Transpose(dst.Columns(first, last), w.strip)
 	}
-	cells := w.gapFinder.Beyond(dst, deviationLimit)
+	var cells []kernel.Cell
+	if plain {
+		cells = w.gapFinder.Beyond(dst, deviationLimit)
+	} else {
+		cells = w.gapFinder.Beyond(dst, codeLimit)
+		b.maskCodes(dst, from, cells)
+	}
 	gaps := cells[:0]
 	for _, cell := range cells {
 		y := &dst.Data[int(cell.Row)*dst.Stride+int(cell.Col)]
+		if kernel.Abs(*y) <= mostDeviations {
+			continue
+		}
 		if !math.IsNaN(float64(*y)) {
 			c.Slots[cell.Col].keepBeyond(b.bySlot[cell.Col][from+int(cell.Row)])
 		}

@@ -44,6 +44,22 @@ func TestAnErrorCodeThatLastsStaysMasked(t *testing.T) {
 	assert.Empty(t, s.events(online.LevelShifted, 0))
 }
 
+func TestRowsOfErrorCodesTeachNothing(t *testing.T) {
+	recipe := simulate.Recipe{Rows: 3000, Channels: 12, Sources: 3}
+	clean := learn(t, online.Config{}, simulate.Planted(recipe)).Summary()
+	for channels, code := range map[int]float64{12: -9999, 4: 65535} {
+		feed := simulate.Planted(recipe)
+		for _, column := range feed.Columns[:channels] {
+			column[100] = code
+			copy(column[1000:], slices.Repeat([]float64{code}, 5))
+		}
+		summary := learn(t, online.Config{}, feed).Summary()
+		require.Len(t, summary.Sources, 3)
+		assert.EqualValues(t, 6, summary.Channels[0].Masked)
+		assert.InEpsilon(t, floats.Norm(clean.Sources[0].Loading, 2), floats.Norm(summary.Sources[0].Loading, 2), 0.1)
+	}
+}
+
 func TestAnAlarmQuotesTheReadingAsItWasRead(t *testing.T) {
 	for _, reading := range []float64{-9999, 72.8056} {
 		feed := simulate.Planted(simulate.Recipe{Rows: 1001, Channels: 16, Sources: 3})

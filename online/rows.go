@@ -32,7 +32,7 @@ func (s *Stream) take(from, rows int, learn bool, w *workspace, results *Results
 	s.binding.countWaiting(&st.Channels, from, rows)
 	at := int(st.Rows % recentRows)
 	values := st.Recent.Slice(at, at+rows)
-	gaps := s.binding.standardise(&st.Channels, values, from, w)
+	gaps := s.binding.standardise(&st.Channels, values, from, st.Config.Plain, w)
 
 	s.sample(values, gaps, learn, w, results)
 	if learn {

@@ -51,7 +51,7 @@ func (s *Stream) endWarmUp(w *workspace, results *Results) {
 		st.WarmUp, st.Origin = &warmUp{}, st.Rows
 		return
 	}
-	gaps := past.standardise(&st.Channels, st.Recent, 0, w)
+	gaps := past.standardise(&st.Channels, st.Recent, 0, st.Config.Plain, w)
 	st.Channels.forgetBeyond()
 	eachRun(kept.Learned, func(from, to int, learn bool) {
 		if st.Schedule.LearnedFrom = st.Origin + int64(to); learn {
