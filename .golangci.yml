@@ -18,8 +18,6 @@ linters:
   settings:
     misspell:
       ignore-rules: [mosquitto]
-      ignore-rules:
-        - mosquitto
   exclusions:
     presets:
       - std-error-handling

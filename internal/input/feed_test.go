@@ -196,3 +196,13 @@ func TestCutAndBloatedFilesAreRefused(t *testing.T) {
 	spaces := packer.EncodeAll(bytes.Repeat([]byte(" "), 64<<20), nil)
 	require.ErrorContains(t, read(t, slices.Concat(packer.EncodeAll([]byte(`{"a":1}`), nil), bytes.Repeat(spaces, 64)), Flags{}).err, "expands by more than")
 }
+
+func TestCountersAndMissingCodesStayInForce(t *testing.T) {
+	const head = "energy,level\n10,0.5\n12,-200\n"
+	dir := t.TempDir()
+	first := run(t, []string{write(t, dir, "meter.csv", head)}, Options{Flags: Flags{Counters: []string{"energy"}, Missing: []string{"-200"}}}, 0)
+	require.NoError(t, first.err)
+	later := run(t, []string{write(t, dir, "meter.csv", head+"15,-200\n")}, Options{Resume: first.position}, 0)
+	require.NoError(t, later.err)
+	require.Equal(t, []string{"energy=3 level=_"}, later.rows)
+}

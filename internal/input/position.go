@@ -28,6 +28,20 @@ type position struct {
 	Step time.Duration
 	// Memory holds the last readings of counters and held channels.
 	Memory map[string]align.Last
+	// Counters and Missing are the flags of those names, as last given.
+	Counters, Missing []string
+}
+
+// carry keeps in force the flags without which a channel's readings would change their meaning.
+func (p *position) carry(flags Flags) Flags {
+	if len(flags.Counters) > 0 {
+		p.Counters = flags.Counters
+	}
+	if len(flags.Missing) > 0 {
+		p.Missing = flags.Missing
+	}
+	flags.Counters, flags.Missing = p.Counters, p.Missing
+	return flags
 }
 
 type fileState struct {

@@ -68,10 +68,10 @@ type source interface {
 // Once ctx is done, Next returns its error.
 func Open(ctx context.Context, paths []string, options Options) (r *Reader, err error) {
 	r = &Reader{ctx: ctx, options: options, piped: map[*fileState]bool{}, encoded: options.Resume}
-	if r.settings, err = newSettings(options.Flags); err != nil {
+	if r.position, err = decodePosition(options.Resume); err != nil {
 		return nil, err
 	}
-	if r.position, err = decodePosition(options.Resume); err != nil {
+	if r.settings, err = newSettings(r.position.carry(options.Flags)); err != nil {
 		return nil, err
 	}
 	members, err := r.members(paths)
