@@ -164,3 +164,19 @@ func BenchmarkObserve(b *testing.B) {
 		}
 	}
 }
+
+func TestAGapEndsAnIdleSpell(t *testing.T) {
+	const quiet, rows = 600 * block.Span, 608 * block.Span
+	tr := trial{truth: slowFeed(rows, 6, 2), hidden: func(row, d int) bool { return row > quiet+100 && scattered(0.1)(row, d) }}
+	whole, cut := New(20_000), New(20_000)
+	scoreOf(t, tr.run(t, whole), everywhere).beats(t, 0.9)
+	var idleLessons int64
+	for row := 0; row < rows; row += 8 {
+		if cut.Observe(tr.block(row, row+8), nil); row == quiet {
+			idleLessons = cut.Lessons
+			require.Greater(t, cut.Window.start(), int64(rows), "no lesson was due")
+		}
+	}
+	require.Greater(t, cut.Lessons, idleLessons+16)
+	require.Equal(t, saved(t, whole), saved(t, cut))
+}
