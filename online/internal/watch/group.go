@@ -117,7 +117,9 @@ func (g *group) learn(x []float32, missing block.ChannelSet, weight float32) {
 func (g *group) flush() {
 	if n := len(g.Queued); n > 0 {
 		recent := g.Recent.Slice(0, n)
-		kernel.TransMulAdd(g.Scatter, recent, recent)
+		for _, first := range [...]int{0, g.lag()} {
+			kernel.TransMulAdd(g.Scatter.Slice(first, first+len(g.Members)), columns(recent, first, len(g.Members)), recent)
+		}
 		kernel.MulAdd(g.Sum, kernel.Matrix{Rows: 1, Cols: n, Stride: n, Data: g.Queued}, recent)
 		g.Queued = g.Queued[:0]
 	}

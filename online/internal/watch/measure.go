@@ -21,12 +21,7 @@ func (m *Monitor) measure(r *run) {
 		errors[int(cell.Row)*stride+int(cell.Channel)] = centres[cell.Channel]
 	}
 	oddest, energies := m.sifter.Sift(r.errors, m.Scales.Sift)
-	channels := m.Scales.Channels
-	for _, cell := range r.absent {
-		c := &channels[cell.Channel]
-		c.Absent++
-		energies[cell.Row] += c.Typical
-	}
+	m.Scales.standIn(r.absent, energies)
 	r.oddest, r.unrest = oddest, energies
 	m.Energy.sift(r.unrest, r.burst)
 	m.Period.Rows += r.values.Rows

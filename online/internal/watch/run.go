@@ -17,6 +17,7 @@ type run struct {
 	gaps                  []block.Cell
 	absent                []block.Cell  // cells without an error: gaps, stuck sensors and unfitted channels
 	added                 []block.Cell  // more of those, in order, until they are merged in
+	moved, merged         []block.Cell  // hold gaps and absent when they differ from the block's
 	known                 []*namedAlarm // the named fault that each row shows; empty if none does
 	changes               []change
 	suspects              []suspect // scratch for blame
@@ -65,16 +66,19 @@ func (r *run) cut(rows *block.Rows, from, to int) {
 	r.first, r.learn = rows.First+int64(from), rows.Learn
 	r.values, r.residuals = rows.Values.Slice(from, to), rows.Residuals.Slice(from, to)
 	r.faults, r.changes = r.faults[:0], r.changes[:0]
-	r.gaps = append(r.gaps[:0], rows.Gaps[cellsBefore(rows.Gaps, int32(from)):cellsBefore(rows.Gaps, int32(to))]...)
-	for k := 0; from > 0 && k < len(r.gaps); k++ {
-		r.gaps[k].Row -= int32(from)
+	if r.gaps = rows.Gaps[cellsBefore(rows.Gaps, int32(from)):cellsBefore(rows.Gaps, int32(to))]; from > 0 {
+		r.moved = resize(r.moved, len(r.gaps))
+		for k, gap := range r.gaps {
+			r.moved[k] = block.Cell{Row: gap.Row - int32(from), Channel: gap.Channel}
+		}
+		r.gaps = r.moved
 	}
 	for _, fault := range rows.Faults {
 		if fault.Row -= int32(from); fault.Row >= 0 && int(fault.Row) < to-from {
 			r.faults = append(r.faults, fault)
 		}
 	}
-	r.absent = append(r.absent[:0], r.gaps...)
+	r.absent = r.gaps
 	r.burst = resize(r.burst, to-from)
 	r.activations, r.surges = kernel.Matrix{}, nil
 	if rows.Activations.Cols > 0 {
@@ -84,8 +88,12 @@ func (r *run) cut(rows *block.Rows, from, to int) {
 
 // mergeAbsent moves the added cells into the absent ones.
 func (r *run) mergeAbsent() {
+	if len(r.added) == 0 {
+		return
+	}
 	old, added := len(r.absent)-1, r.added
-	r.absent, r.added = extend(r.absent, len(added)), added[:0]
+	r.merged = extend(append(r.merged[:0], r.absent...), len(added))
+	r.absent, r.added = r.merged, added[:0]
 	for k := len(added) - 1; k >= 0; k-- {
 		for ; old >= 0 && compareCells(r.absent[old], added[k]) > 0; old-- {
 			r.absent[old+k+1] = r.absent[old]

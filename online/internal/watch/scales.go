@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/buffet-io/buffet/internal/kernel"
+	"github.com/buffet-io/buffet/online/internal/block"
 )
 
 // minReadings is how many prediction errors a channel needs before it is judged.
@@ -47,6 +48,21 @@ func (s *scales) standardised(channel int32, err float32) float32 {
 		return 0
 	}
 	return (err - *s.at(kernel.SiftCentre, channel)) * *s.at(kernel.SiftGain, channel)
+}
+
+// standIn counts absent cells, and adds their usual part to each row's energy.
+func (s *scales) standIn(absent []block.Cell, energies []float32) {
+	channels := s.Channels
+	for k := 0; k < len(absent); {
+		row := absent[k].Row
+		energy := energies[row]
+		for ; k < len(absent) && absent[k].Row == row; k++ {
+			c := &channels[absent[k].Channel]
+			c.Absent++
+			energy += c.Typical
+		}
+		energies[row] = energy
+	}
 }
 
 // lesson says how a period of rows is to be learned.
