@@ -165,19 +165,17 @@ func printSourceTable(out io.Writer, feed store.Feed, model online.Summary) {
 }
 
 func printAlarmTable(ctx context.Context, out io.Writer, results *store.Store, feed store.Feed) error {
-	var (
-		worst       []store.Alarm
-		count, rows int64
-	)
-	err := results.EachAlarms(ctx, feed.Name, func(alarms []store.Alarm) error {
+	var count, rows int64
+	err := results.EachAlarms(ctx, feed, func(alarms []store.BriefAlarm) error {
 		for _, alarm := range alarms {
 			count, rows = count+1, rows+alarm.End-alarm.Start
 		}
-		worst = append(worst, alarms...)
-		slices.SortStableFunc(worst, func(a, b store.Alarm) int { return cmp.Compare(b.Score, a.Score) })
-		worst = worst[:min(len(worst), shownAlarms)]
 		return nil
 	})
+	if err != nil {
+		return err
+	}
+	worst, err := results.WorstAlarms(ctx, feed.Name, shownAlarms)
 	if err != nil {
 		return err
 	}

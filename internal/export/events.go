@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
-	"strings"
 
 	"github.com/buffet-io/buffet/internal/frame"
 	"github.com/buffet-io/buffet/internal/store"
@@ -30,19 +29,15 @@ func alarms(s source) tabular {
 	f := slices.Concat(columns(frame.Int, "start_row", "end_row"), columns(frame.Time, "start_time", "end_time"),
 		columns(frame.Text, "name", "channels"), columns(frame.Float32, "score"), columns(frame.Int, "open"))
 	return tabular{f, func(ctx context.Context, emit func() error) error {
-		return s.store.EachAlarms(ctx, s.Name, func(page []store.Alarm) error {
+		return s.store.EachAlarms(ctx, s.Feed, func(page []store.BriefAlarm) error {
 			f.Reset()
 			for _, alarm := range page {
-				var channels []string
-				for _, blame := range alarm.Blame {
-					channels = append(channels, blame.Channel)
-				}
 				var open int64
 				if alarm.Open {
 					open = 1
 				}
 				line(f).ints(alarm.Start, alarm.End, int64(alarm.StartTime), int64(alarm.EndTime)).
-					texts(alarm.Name, strings.Join(channels, "|")).floats(float64(alarm.Score)).ints(open)
+					texts(alarm.Name, alarm.Channels).floats(float64(alarm.Score)).ints(open)
 			}
 			return emit()
 		})

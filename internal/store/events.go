@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"strings"
 
 	"github.com/buffet-io/buffet/online"
 )
@@ -66,19 +67,28 @@ func (e Event) alarmStart() int64 {
 	return e.Row
 }
 
+// blamed joins the names of the channels to blame.
+func (e Event) blamed() string {
+	names := make([]string, len(e.Blame))
+	for i, blame := range e.Blame {
+		names[i] = blame.Channel
+	}
+	return strings.Join(names, "|")
+}
+
 // insert stores the event, and what it does to the alarms and labels.
 func (e newEvent) insert(tx *transaction, feed string, number int64) {
 	source := sourceOrNull(e.Source)
 	tx.exec(`INSERT INTO events VALUES ($1, $2, $3, $4, $5, $6, $7)`, feed, number, e.Row, e.Time, e.Kind, source, tx.json(e.Event))
 	switch e.Kind {
 	case online.AlarmStarted:
-		tx.exec(`INSERT INTO alarms VALUES ($1, $2, NULL, $3, NULL, $4, $5, $6, $7) ON CONFLICT DO NOTHING`,
-			feed, e.alarmStart(), e.startTime, e.Name, source, e.Score, tx.json(e.Blame))
+		tx.exec(`INSERT INTO alarms VALUES ($1, $2, NULL, $3, NULL, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING`,
+			feed, e.alarmStart(), e.startTime, e.Name, source, e.Score, e.blamed(), tx.json(e.Blame))
 	case online.AlarmNamed:
 		tx.exec(`UPDATE alarms SET name = $3, source = $4 WHERE feed = $1 AND start_row = $2`, feed, e.Start, e.Name, source)
 	case online.AlarmEnded:
-		tx.exec(`UPDATE alarms SET end_row = $3, end_time = $4, name = COALESCE(NULLIF($5, ''), name), score = $6, blame = $7
-			WHERE feed = $1 AND start_row = $2`, feed, e.Start, e.Row, e.Time, e.Name, e.Score, tx.json(e.Blame))
+		tx.exec(`UPDATE alarms SET end_row = $3, end_time = $4, name = COALESCE(NULLIF($5, ''), name), score = $6, channels = $7, blame = $8
+			WHERE feed = $1 AND start_row = $2`, feed, e.Start, e.Row, e.Time, e.Name, e.Score, e.blamed(), tx.json(e.Blame))
 	case online.Labelled:
 		alarm := sql.Null[int64]{V: e.Start, Valid: e.Source == 0}
 		tx.exec(`INSERT INTO labels VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`, feed, number, e.Row, e.Time, source, alarm, e.Name, e.Fault)
@@ -173,16 +183,44 @@ func (s *Store) CountAlarms(ctx context.Context, feed string, span Span) (int, e
 		`SELECT COUNT(*) FROM alarms WHERE feed = $1 AND start_row < $3 AND (end_row IS NULL OR end_row > $2)`, feed, span.From, span.To)
 }
 
+// WorstAlarms returns the alarms with the highest scores, up to limit, worst first.
+func (s *Store) WorstAlarms(ctx context.Context, feed string, limit int) ([]Alarm, error) {
+	return all(ctx, s.db, scanAlarm, selectAlarms+`ORDER BY score DESC NULLS LAST, start_row LIMIT $2`, feed, limit)
+}
+
+// BriefAlarm is an [Alarm] with only the names of the channels to blame, which is far quicker to read.
+type BriefAlarm struct {
+	Start, End         int64
+	Open               bool
+	StartTime, EndTime Time
+	Name               string
+	Channels           string // joined by "|"
+	Score              Number
+}
+
 // EachAlarms calls visit with all of a feed's alarms, in order, a page at a time.
-func (s *Store) EachAlarms(ctx context.Context, feed string, visit func([]Alarm) error) error {
-	for from := int64(0); ; {
-		page, err := all(ctx, s.db, scanAlarm, selectAlarms+`AND start_row >= $2 ORDER BY start_row LIMIT $3`, feed, from, pageSize)
+func (s *Store) EachAlarms(ctx context.Context, feed Feed, visit func([]BriefAlarm) error) error {
+	var (
+		page []BriefAlarm
+		a    BriefAlarm
+	)
+	targets := []any{&a.Start, &a.End, &a.StartTime, &a.EndTime, &a.Name, &a.Channels, &a.Score}
+	scan := func(rows *sql.Rows) error {
+		err := rows.Scan(targets...)
+		if a.Open = a.End < 0; a.Open {
+			a.End = max(feed.Rows, a.Start+1)
+		}
+		page = append(page, a)
+		return err
+	}
+	for from := int64(0); ; from, page = a.Start+1, page[:0] {
+		err := each(ctx, s.db, scan, `SELECT start_row, COALESCE(end_row, -1), start_time, end_time, name, channels, score
+			FROM alarms WHERE feed = $1 AND start_row >= $2 ORDER BY start_row LIMIT $3`, feed.Name, from, pageSize)
 		if err != nil || len(page) == 0 {
 			return err
 		}
-		if err := visit(page); err != nil {
+		if err := visit(page); err != nil || len(page) < pageSize {
 			return err
 		}
-		from = page[len(page)-1].Start + 1
 	}
 }

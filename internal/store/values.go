@@ -40,6 +40,10 @@ func (t Time) Value() (driver.Value, error) {
 
 // Scan implements [sql.Scanner].
 func (t *Time) Scan(source any) error {
+	if nanoseconds, ok := source.(int64); ok { // the usual case, without reflection
+		*t = Time(nanoseconds)
+		return nil
+	}
 	var stored sql.NullInt64
 	err := stored.Scan(source)
 	if *t = NoTime; stored.Valid {
@@ -75,6 +79,10 @@ func (n Number) Value() (driver.Value, error) {
 
 // Scan implements [sql.Scanner].
 func (n *Number) Scan(source any) error {
+	if value, ok := source.(float64); ok {
+		*n = Number(value)
+		return nil
+	}
 	var stored sql.NullFloat64
 	err := stored.Scan(source)
 	if *n = Number(math.NaN()); stored.Valid {

@@ -88,6 +88,7 @@ CREATE TABLE alarms (
     name       TEXT NOT NULL,
     source     BIGINT,
     score      DOUBLE PRECISION,
+    channels   TEXT NOT NULL,
     blame      TEXT NOT NULL,
     PRIMARY KEY (feed, start_row)
 );
