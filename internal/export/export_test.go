@@ -42,7 +42,7 @@ func TestExports(t *testing.T) {
 		}
 	}
 	require.ErrorContains(t, export.Write(t.Context(), io.Discard, results, "plant", "rows", export.JSON), "use .csv")
-	require.ErrorContains(t, export.Write(t.Context(), io.Discard, results, "plant", "diagnostics", export.CSV), "a fit of feed plant")
+	require.ErrorContains(t, export.Write(t.Context(), io.Discard, results, "plant", "diagnostics", export.CSV), "they come from buffet fit")
 }
 
 func TestFilledChangesOnlyTheGaps(t *testing.T) {
