@@ -376,3 +376,15 @@ func TestARecordingOutlivesAKill(t *testing.T) {
 	buffet(t, "run", recording, "--out", dir)
 	requireReadings(t, dir, "plant", "", plant.Slice(0, recordedRows(t, recording)))
 }
+
+func TestMQTTOverWebSockets(t *testing.T) {
+	t.Parallel()
+	address, dir, plant := freeAddress(t), t.TempDir(), plantRows(20)
+	broker := startMosquitto(t, fmt.Sprintf("listener %s 127.0.0.1\nprotocol websockets\nsocket_domain ipv4", strings.Split(address, ":")[1]))
+	run := start(t, "buffet", "run", "--out", dir, "--mqtt", "ws://"+address, "--topic", "plant/#")
+	run.says("Taking readings", 1)
+	broker.publisher().publishRows(plant)
+	awaitRows(t, openStore(t, store.Options{Dir: dir}), "live", 19)
+	run.stop()
+	requireReadings(t, dir, "live", "plant/", plant)
+}

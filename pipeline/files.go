@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 	"time"
 
 	"github.com/buffet-io/buffet/internal/input"
@@ -36,7 +37,12 @@ func (f Files) Ingest(ctx context.Context, w *Writer) (input.Report, error) {
 	}
 	defer reader.Close()
 	// What a followed file holds at the start is history, and what is added to it is live.
-	_, history := reader.Progress()
+	var history int64
+	for _, path := range f.Paths {
+		if file, err := os.Stat(path); err == nil {
+			history += file.Size()
+		}
+	}
 
 	// The next batch is read while the last is being synced.
 	batches := make(chan fileBatch)
