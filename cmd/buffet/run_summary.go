@@ -62,6 +62,9 @@ func (s runSummary) print(ctx context.Context, out io.Writer, results *store.Sto
 	fmt.Fprintf(out, "%s: %s of %s", feed.Name, counted(feed.Rows, "row"), counted(int64(len(feed.Channels)), "channel"))
 	if first, err := view.TimeAt(ctx, 0); err == nil && first != store.NoTime && feed.LastTime != store.NoTime {
 		fmt.Fprintf(out, ", %s to %s UTC", first.UTC().Format(time.DateTime), feed.LastTime.UTC().Format(time.DateTime))
+		if feed.LastTime < max(first, store.Time(s.head.LatestTime)) {
+			s.notes = append(s.notes, "The times go back: the last row is not the latest. Rows are taken in the order given.")
+		}
 	}
 	switch added := feed.Rows - s.rowsBefore; {
 	case added == 0:
