@@ -50,7 +50,11 @@ func (s slot) shown(y float32) float64 {
 		return reading
 	}
 	unit := math.Pow10(-int(math.Ceil(math.Log10(doubt))))
-	reading, _ = strconv.ParseFloat(strconv.FormatFloat(math.Round(reading*unit)/unit, 'g', 15, 64), 64)
+	units := math.Round(reading * unit)
+	if units == 0 {
+		return 0 // and never −0
+	}
+	reading, _ = strconv.ParseFloat(strconv.FormatFloat(units/unit, 'g', 15, 64), 64)
 	return reading
 }
 

@@ -61,12 +61,13 @@ func TestRowsOfErrorCodesTeachNothing(t *testing.T) {
 }
 
 func TestAnAlarmQuotesTheReadingAsItWasRead(t *testing.T) {
-	for _, reading := range []float64{-9999, 72.8056} {
+	for _, reading := range []float64{-9999, 72.8056, 0} {
 		feed := simulate.Planted(simulate.Recipe{Rows: 1001, Channels: 16, Sources: 3})
+		floats.AddConst(110, feed.Columns[2])
 		feed.Columns[2][1000] = reading
 		alarms := learn(t, online.Config{}, feed).events(online.AlarmStarted, 1000)
 		require.Len(t, alarms, 1)
-		assert.Equal(t, reading, alarms[0].Blame[0].Observed)
+		assert.Equal(t, math.Float64bits(reading), math.Float64bits(alarms[0].Blame[0].Observed))
 	}
 }
 
