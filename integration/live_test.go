@@ -188,7 +188,7 @@ func TestMQTTLosesNothingToKillsAndABrokerRestart(t *testing.T) {
 	const rows = 900
 	broker, plant := startMosquitto(t, ""), plantRows(rows)
 	url, dir := startServices(t)
-	ingest := start(t, "ingest", "--nats", url, "--feed", "plant", "--mqtt", broker.address, "--topic", "plant/+", "--wait", "5s")
+	ingest := start(t, "ingest", "--nats", url, "--feed", "plant", "--mqtt", broker.address, "--topic", "plant/+")
 	ingest.says("taking readings", 1)
 	results := openStore(t, store.Options{Dir: dir})
 

@@ -42,6 +42,8 @@ type dispatcher struct {
 	now atomic.Pointer[gate.Now]
 	// waiting is the bytes in all the feeds' inboxes.
 	waiting atomic.Int64
+	// leftOpen counts the readings that were still waiting for their rows at the finish.
+	leftOpen atomic.Int64
 	// finish is closed once the last part has been handed over.
 	finish chan struct{}
 
@@ -87,6 +89,11 @@ func (d *dispatcher) run(ctx context.Context, inputs func(context.Context) error
 	if working.Err() != nil {
 		d.options.Log.Warn().Msg("stopping with readings that are not yet rows; they are stored, and the next start takes them up")
 		return nil
+	}
+	if open := d.leftOpen.Load(); open > 0 && d.options.Passing {
+		d.options.Log.Warn().Int64("readings", open).Msg("leaving out the readings of rows that are still open")
+	} else if open > 0 {
+		d.options.Log.Warn().Int64("readings", open).Msg("some readings are not yet rows; they are stored, and the next start takes them up")
 	}
 	d.trim(working)
 	return cmp.Or(err, <-ended)
@@ -155,6 +162,9 @@ func (d *dispatcher) read(ctx context.Context, reader *pipeline.RawReader, ended
 		now := *d.now.Load()
 		if now.Pressed = d.spool.stuck.Load(); !now.Pressed {
 			now.Wall, now.Listened = max(now.Wall, asked.Add(-inFlight).UnixNano()), now.Listened+min(time.Since(ticked), longestTick)
+		}
+		if d.spool.cutOff.Load() {
+			now.CutOff = now.Listened
 		}
 		d.now.Store(&now)
 		if ticked = time.Now(); last && len(messages) == 0 {

@@ -2,6 +2,7 @@ package live
 
 import (
 	"fmt"
+	"net"
 	"strings"
 	"testing"
 
@@ -21,6 +22,23 @@ func TestTopicsMatchAsBrokersMatchThem(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAFailedWriteIsNotTakenForOurOwnClose(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer listener.Close()
+	plain, err := net.Dial("tcp", listener.Addr().String())
+	require.NoError(t, err)
+	require.NoError(t, plain.(*net.TCPConn).CloseWrite())
+	conn := newBufferedConn(plain)
+	defer conn.Close()
+	_, err = conn.Write([]byte("ack"))
+	require.NoError(t, err)
+	<-conn.flushed
+	_, err = conn.Read(make([]byte, 1))
+	require.Error(t, err)
+	require.NotErrorIs(t, err, net.ErrClosed)
 }
 
 // BenchmarkPack reads one message and encodes it for the raw stream.

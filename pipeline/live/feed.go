@@ -98,7 +98,7 @@ func (f *feed) release() {
 
 func (f *feed) clock() gate.Now {
 	now := *f.now.Load()
-	now.Listened -= f.lost
+	now.Listened, now.CutOff = now.Listened-f.lost, now.CutOff-f.lost
 	return now
 }
 
@@ -191,6 +191,9 @@ func (f *feed) serve(ctx context.Context) (err error) {
 		}
 		timer.Reset(max(next, idlePoll/2))
 		time.Sleep(entryInterval - time.Since(started))
+	}
+	if open := f.gate.Open(); open > 0 {
+		f.leftOpen.Add(int64(open))
 	}
 	return f.writer.End(ctx)
 }

@@ -101,6 +101,10 @@ func (d *door) post(w http.ResponseWriter, r *http.Request, memory *semaphore.We
 		}
 		return
 	}
+	if len(m.Payload) == 0 { // no readings, and nothing wrong
+		w.WriteHeader(http.StatusNoContent)
+		return
+	}
 	packed := d.pack(m)
 	storing, cancel := context.WithTimeout(r.Context(), storeTime)
 	defer cancel()

@@ -104,9 +104,12 @@ func (d *door) takeMQTT(ctx context.Context) error {
 		return err
 	}
 	warnings := rate.Sometimes{Interval: warnInterval}
+	defer d.spool.cutOff.Store(false)
 	for subscribed := false; ; {
+		d.spool.cutOff.Store(true)
 		err := d.mqttSession(ctx, broker, func() {
 			subscribed = true
+			d.spool.cutOff.Store(false)
 			d.options.listening("MQTT topics %s at %s", strings.Join(d.options.MQTT.Topics, ", "), broker.Host)
 		})
 		if ctx.Err() != nil {
@@ -139,7 +142,8 @@ func (d *door) mqttSession(ctx context.Context, broker *url.URL, subscribed func
 	client := paho.NewClient(paho.NewClientOptions().AddBroker(broker.String()).
 		SetClientID(cmp.Or(m.ClientID, d.session)).SetUsername(m.User).SetPassword(m.Password).SetProtocolVersion(4).
 		SetCleanSession(d.options.Passing).SetAutoAckDisabled(true).SetAutoReconnect(false).SetOrderMatters(true).
-		SetConnectTimeout(mqttPatience).SetKeepAlive(15 * time.Second).
+		SetConnectTimeout(mqttPatience).
+		SetKeepAlive(4 * time.Second).SetPingTimeout(5 * time.Second). // a dead connection shows before an open row times out
 		SetCustomOpenConnectionFn(func(broker *url.URL, _ paho.ClientOptions) (net.Conn, error) {
 			return dialMQTT(connected, broker, tlsConfig)
 		}).

@@ -31,13 +31,11 @@ func dialMQTT(ctx context.Context, broker *url.URL, config *tls.Config) (conn ne
 	if err != nil {
 		return nil, err
 	}
-	c := &bufferedConn{Conn: conn, reader: bufio.NewReaderSize(conn, 64<<10), written: make(chan struct{}, 1), flushed: make(chan struct{})}
-	go c.flush()
-	return c, nil
+	return newBufferedConn(conn), nil
 }
 
 // bufferedConn saves system calls, of which the MQTT client would make four for each message: three
-// to read it and one to acknowledge it. A write that fails closes the connection.
+// to read it and one to acknowledge it. A write that fails has the next read fail.
 type bufferedConn struct {
 	net.Conn
 	reader           *bufio.Reader
@@ -46,6 +44,12 @@ type bufferedConn struct {
 	mu      sync.Mutex
 	waiting []byte
 	closed  bool
+}
+
+func newBufferedConn(conn net.Conn) *bufferedConn {
+	c := &bufferedConn{Conn: conn, reader: bufio.NewReaderSize(conn, 64<<10), written: make(chan struct{}, 1), flushed: make(chan struct{})}
+	go c.flush()
+	return c
 }
 
 func (c *bufferedConn) Read(into []byte) (int, error) { return c.reader.Read(into) }
@@ -64,7 +68,6 @@ func (c *bufferedConn) Write(data []byte) (int, error) {
 
 func (c *bufferedConn) flush() {
 	defer close(c.flushed)
-	defer c.Conn.Close()
 	var data []byte
 	for range c.written {
 		runtime.Gosched() // so that the acknowledgements of one synced write share a packet
@@ -76,6 +79,8 @@ func (c *bufferedConn) flush() {
 		}
 		_ = c.SetWriteDeadline(time.Now().Add(mqttPatience)) // the write then fails too
 		if _, err := c.Conn.Write(data); err != nil {
+			// Closing would not do: the client takes that for its own doing, and notices nothing.
+			_ = c.SetReadDeadline(time.Now())
 			return
 		}
 	}
@@ -90,5 +95,5 @@ func (c *bufferedConn) Close() error {
 	}
 	c.mu.Unlock()
 	<-c.flushed
-	return nil
+	return c.Conn.Close()
 }

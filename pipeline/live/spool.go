@@ -51,7 +51,9 @@ type spool struct {
 	queue    chan parcel
 	room     *semaphore.Weighted
 	// stuck is set while a write keeps failing, as when the stream is full or the servers are away.
-	stuck    atomic.Bool
+	stuck atomic.Bool
+	// cutOff is set while a broker that should feed the spool is out of reach.
+	cutOff   atomic.Bool
 	warnings rate.Sometimes
 	id       string
 	serial   uint64

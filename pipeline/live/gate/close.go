@@ -49,7 +49,7 @@ func (g *Gate) Close(now Now, hurry bool) time.Duration {
 		horizon := g.rowEnd(g.pending[g.ready].Time)
 		row := g.pending[g.ready:firstAt(g.pending, horizon)]
 		opened := slices.MinFunc(row, func(a, b reading) int { return int(a.arrived - b.arrived) }).arrived
-		if left := opened + g.wait() - now.Listened; left > 0 {
+		if left := max(opened, now.CutOff) + g.wait() - now.Listened; left > 0 {
 			if next = min(next, left); row[0].Stamped && horizon > now.Wall {
 				next = min(next, time.Duration(horizon-now.Wall))
 			}

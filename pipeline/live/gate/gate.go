@@ -47,6 +47,8 @@ type Now struct {
 	Wall int64
 	// Listened is a clock that stands still while readings cannot get through. Timeouts run on it.
 	Listened time.Duration
+	// CutOff is the last time, on that clock, that a broker was out of reach. It may hold the rest of a row, which waits afresh.
+	CutOff time.Duration
 	// Pressed says that the raw stream takes no more. Timeouts cannot free it then, so the gate must let go of it.
 	Pressed bool
 }
@@ -338,3 +340,6 @@ func (g *Gate) Notices() []online.Event {
 	g.notices = nil
 	return notices
 }
+
+// Open returns the number of readings that wait for their rows.
+func (g *Gate) Open() int { return len(g.pending) + len(g.ahead) }

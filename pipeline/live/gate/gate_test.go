@@ -29,6 +29,7 @@ type bench struct {
 	specs   map[string]schema.Channel
 	gate    *gate.Gate
 	clock   time.Duration
+	cutOff  time.Duration
 
 	raw     []*schema.Readings // message i has the sequence i+1
 	saved   []byte
@@ -43,7 +44,9 @@ func newBench(t *testing.T, options gate.Options, history gate.History) *bench {
 	return b
 }
 
-func (b *bench) now() gate.Now { return gate.Now{Wall: epoch + int64(b.clock), Listened: b.clock} }
+func (b *bench) now() gate.Now {
+	return gate.Now{Wall: epoch + int64(b.clock), Listened: b.clock, CutOff: b.cutOff}
+}
 
 type values = map[string]float64
 
@@ -144,6 +147,20 @@ func TestACompleteRowClosesAtOnceAndAnotherOnItsTimeout(t *testing.T) {
 
 	b.send(11*time.Second, values{"b": 11})
 	require.Equal(t, []gate.Refused{{Reason: gate.Late, Channel: "b", Time: epoch + 11e9, Value: 11}}, b.refused)
+}
+
+func TestARowOutwaitsABrokersAbsence(t *testing.T) {
+	b := newBench(t, gate.Options{}, gate.History{})
+	b.steady(10, "a", "b")
+	b.send(b.clock, values{"a": 10})
+	for range 600 {
+		b.cutOff = b.clock
+		b.wait(time.Second)
+	}
+	require.Equal(t, []string{"feed_quiet[]"}, b.notices)
+	b.send(10*time.Second, values{"b": 10})
+	require.Empty(t, b.refused)
+	require.Equal(t, 10.0, b.column("b")[10])
 }
 
 func TestWholeRecordsKeepTheirOwnTimes(t *testing.T) {
