@@ -47,6 +47,26 @@ func TestWildAndAbsurdReadingsTeachNothing(t *testing.T) {
 	assert.EqualValues(t, 2, s.TopChannel[3000])
 }
 
+func TestRowsOfNonsenseTeachNothing(t *testing.T) {
+	for _, update := range []online.Update{online.Minibatch, online.Sequential} {
+		for _, rows := range [][]int{{100}, {700}, {3000}, {5000, 5001, 5002}} {
+			feed := simulate.Planted(simulate.Recipe{Rows: 9000, Channels: 12, Sources: 3})
+			clean := learn(t, online.Config{Update: update}, feed).Summary()
+			for d, column := range feed.Columns {
+				for _, row := range rows {
+					column[row] = -20 * float64(d+1)
+				}
+			}
+			s := learn(t, online.Config{Update: update}, feed)
+			require.Len(t, s.ids(), 3, "%s, rows %v", update, rows)
+			assert.Greater(t, feed.WorstCosine(s.loadings()), 0.995, "%s, rows %v", update, rows)
+			assert.InEpsilon(t, clean.Sources[0].Explained, s.Summary().Sources[0].Explained, 0.1, "%s, rows %v", update, rows)
+			assert.InEpsilon(t, clean.Channels[11].NoiseSD, s.Summary().Channels[11].NoiseSD, 0.05, "%s, rows %v", update, rows)
+			assert.True(t, rows[0] < online.WarmUpRows || s.Alarm[rows[0]])
+		}
+	}
+}
+
 func TestChannelsMayAppearVanishAndMove(t *testing.T) {
 	feed := simulate.Planted(simulate.Recipe{Rows: 12_000, Channels: 17, Sources: 3})
 	s := start(t, online.Config{}).observe(online.Batch{Channels: feed.Names[:16], Columns: feed.Slice(0, 5001)[:16]})

@@ -70,6 +70,7 @@ func TestTranspose(t *testing.T) {
 		assert.True(t, mat.Equal(dense(src).T(), dense(dst)))
 		Broadcast(src, dst.Row(0))
 		assert.Equal(t, dst.Row(0)[src.Rows-1], src.Row(src.Rows - 1)[src.Cols-1])
+		ScaleRows(dst, positive(rng, 1, dst.Rows).Data)
 		return []Matrix{dst, src}
 	})
 }

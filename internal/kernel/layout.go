@@ -35,6 +35,20 @@ func broadcastPlain(dst Matrix, values []float32) {
 	}
 }
 
+// ScaleRows multiplies row i of m by factors[i].
+func ScaleRows(m Matrix, factors []float32) {
+	must(len(factors) >= m.Rows && m.covers(m.Rows, m.Cols))
+	scaleRows(m, factors)
+}
+
+func scaleRowsPlain(m Matrix, factors []float32) {
+	for i := range m.Rows {
+		for j := range m.Padded(i) {
+			m.Data[i*m.Stride+j] *= factors[i]
+		}
+	}
+}
+
 // Standardise sets dst[d][i] = (columns[d][from+i] − centre[d])·gain[d], worked out
 // in float64. It leaves dst's padding as it is.
 func Standardise(dst Matrix, columns [][]float64, from int, centre, gain []float64) {

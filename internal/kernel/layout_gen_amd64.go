@@ -37,6 +37,23 @@ func broadcast(dst Matrix, values []float32) {
 }
 
 //go:noescape
+func scaleRowsAVX2(dst Matrix, values []float32)
+
+//go:noescape
+func scaleRowsAVX512(dst Matrix, values []float32)
+
+func scaleRows(dst Matrix, values []float32) {
+	switch active {
+	case AVX512:
+		scaleRowsAVX512(dst, values)
+	case AVX2:
+		scaleRowsAVX2(dst, values)
+	default:
+		scaleRowsPlain(dst, values)
+	}
+}
+
+//go:noescape
 func standardiseAVX2(dst Matrix, columns [][]float64, from int, centre, gain []float64)
 
 //go:noescape

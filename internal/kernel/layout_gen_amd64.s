@@ -496,6 +496,84 @@ l2:
 	VZEROUPPER
 	RET
 
+// func scaleRowsAVX2(dst struct{Rows int; Cols int; Stride int; Data []float32}, values []float32)
+// Requires: AVX
+TEXT ·scaleRowsAVX2(SB), NOSPLIT, $0-72
+	MOVQ dst_Data_base+24(FP), AX
+	MOVQ dst_Stride+16(FP), CX
+	SHLQ $0x02, CX
+	MOVQ dst_Cols+8(FP), DX
+	SHLQ $0x02, DX
+	ADDQ $0x3f, DX
+	ANDQ $-64, DX
+	MOVQ values_base+48(FP), BX
+	MOVQ $0x00000000, SI
+	CMPQ SI, dst_Rows+0(FP)
+	JGE  l2
+
+l1:
+	VBROADCASTSS (BX)(SI*4), Y0
+	MOVQ         $0x00000000, DI
+	CMPQ         DI, DX
+	JGE          l4
+
+l3:
+	VMOVUPS (AX)(DI*1), Y1
+	VMULPS  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)(DI*1)
+	ADDQ    $0x00000020, DI
+	CMPQ    DI, DX
+	JL      l3
+
+l4:
+	ADDQ CX, AX
+	ADDQ $0x00000001, SI
+	CMPQ SI, dst_Rows+0(FP)
+	JL   l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func scaleRowsAVX512(dst struct{Rows int; Cols int; Stride int; Data []float32}, values []float32)
+// Requires: AVX, AVX512F
+TEXT ·scaleRowsAVX512(SB), NOSPLIT, $0-72
+	MOVQ dst_Data_base+24(FP), AX
+	MOVQ dst_Stride+16(FP), CX
+	SHLQ $0x02, CX
+	MOVQ dst_Cols+8(FP), DX
+	SHLQ $0x02, DX
+	ADDQ $0x3f, DX
+	ANDQ $-64, DX
+	MOVQ values_base+48(FP), BX
+	MOVQ $0x00000000, SI
+	CMPQ SI, dst_Rows+0(FP)
+	JGE  l2
+
+l1:
+	VBROADCASTSS (BX)(SI*4), Z0
+	MOVQ         $0x00000000, DI
+	CMPQ         DI, DX
+	JGE          l4
+
+l3:
+	VMOVUPS (AX)(DI*1), Z1
+	VMULPS  Z0, Z1, Z1
+	VMOVUPS Z1, (AX)(DI*1)
+	ADDQ    $0x00000040, DI
+	CMPQ    DI, DX
+	JL      l3
+
+l4:
+	ADDQ CX, AX
+	ADDQ $0x00000001, SI
+	CMPQ SI, dst_Rows+0(FP)
+	JL   l1
+
+l2:
+	VZEROUPPER
+	RET
+
 // func standardiseAVX2(dst struct{Rows int; Cols int; Stride int; Data []float32}, columns [][]float64, from int, centre []float64, gain []float64)
 // Requires: AVX
 TEXT ·standardiseAVX2(SB), NOSPLIT, $0-128

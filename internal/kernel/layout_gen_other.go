@@ -8,6 +8,8 @@ func transpose(dst, src Matrix) { transposePlain(dst, src) }
 
 func broadcast(dst Matrix, values []float32) { broadcastPlain(dst, values) }
 
+func scaleRows(dst Matrix, values []float32) { scaleRowsPlain(dst, values) }
+
 func standardise(dst Matrix, columns [][]float64, from int, centre, gain []float64) {
 	standardisePlain(dst, columns, from, centre, gain)
 }

@@ -5,180 +5,350 @@
 // func sweepAVX2(x struct{Rows int; Cols int; Stride int; Data []float32}, shown struct{Rows int; Cols int; Stride int; Data []float32}, odds struct{Rows int; Cols int; Stride int; Data []float32}, field struct{Rows int; Cols int; Stride int; Data []float32}, slab struct{Rows int; Cols int; Stride int; Data []float32}, coupling struct{Rows int; Cols int; Stride int; Data []float32}, offOdds []float32, weight []float32, barrier []float32, keys []uint32, salt uint32, heat float32)
 // Requires: AVX, AVX2, FMA3
 TEXT ·sweepAVX2(SB), NOSPLIT, $16-392
-	MOVQ x_Stride+16(FP), AX
-	SHLQ $0x02, AX
-	MOVQ coupling_Stride+256(FP), CX
-	SHLQ $0x02, CX
-	MOVQ $0x0000003f, DX
-	MOVQ coupling_Cols+248(FP), BX
-	CMPQ BX, $0x10
+	MOVQ $0x0000003f, AX
+	MOVQ coupling_Cols+248(FP), CX
+	CMPQ CX, $0x10
 	JLE  l1
-	MOVQ $-1, DX
+	MOVQ $-1, AX
 
 l1:
-	MOVQ         DX, (SP)
+	MOVQ         AX, (SP)
 	VBROADCASTSS heat+388(FP), Y0
 	VBROADCASTSS salt+384(FP), Y1
-	MOVQ         x_Cols+8(FP), DX
-	SHLQ         $0x02, DX
-	ADDQ         $0x3f, DX
-	ANDQ         $-64, DX
-	MOVQ         DX, 8(SP)
-	MOVQ         $0x00000000, DX
-	CMPQ         DX, x_Rows+0(FP)
+	MOVQ         x_Cols+8(FP), AX
+	SHLQ         $0x02, AX
+	ADDQ         $0x3f, AX
+	ANDQ         $-64, AX
+	MOVQ         AX, 8(SP)
+	MOVQ         $0x00000000, AX
+	CMPQ         AX, x_Rows+0(FP)
 	JGE          l3
 
 l2:
 	VPADDD  x9e3779b9<>+0(SB), Y1, Y1
 	VMOVUPS Y1, Y1
-	MOVQ    x_Stride+16(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    DX, SI
-	IMULQ   BX, SI
+	MOVQ    x_Stride+16(FP), CX
+	SHLQ    $0x02, CX
+	MOVQ    coupling_Stride+256(FP), DX
+	SHLQ    $0x02, DX
 	MOVQ    $0x00000000, BX
-	CMPQ    BX, 8(SP)
-	JGE     l5
+	MOVQ    x_Cols+8(FP), SI
+	SHLQ    $0x02, SI
+	ADDQ    $0x3f, SI
+	ANDQ    $-64, SI
+	CMPQ    SI, $0x00000080
+	JL      l5
 
 l4:
-	MOVQ    keys_base+360(FP), DI
-	VPADDD  (DI)(BX*1), Y1, Y2
-	VPSRLD  $0x10, Y2, Y3
-	VXORPS  Y3, Y2, Y2
-	VPMULLD x7feb352d<>+0(SB), Y2, Y2
-	VPSRLD  $0x0f, Y2, Y3
-	VXORPS  Y3, Y2, Y2
-	VPMULLD x846ca68b<>+0(SB), Y2, Y2
-	VPSRLD  $0x10, Y2, Y3
-	VXORPS  Y3, Y2, Y2
-	MOVQ    x_Data_base+24(FP), DI
-	VMOVUPS x00000000<>+0(SB), Y3
-	VMOVUPS Y3, (DI)(SI*1)
-	MOVQ    DX, DI
+	MOVQ    AX, DI
 	IMULQ   x_Rows+0(FP), DI
-	MOVQ    x_Data_base+24(FP), R8
-	IMULQ   CX, DI
-	MOVQ    BX, R9
-	ANDQ    (SP), R9
-	MOVQ    coupling_Data_base+264(FP), R10
-	ADDQ    R10, R9
-	ADDQ    R9, DI
-	ADDQ    BX, R8
-	MOVQ    DX, R9
-	IMULQ   CX, R9
-	VMOVUPS (DI)(R9*1), Y3
-	VMAXPS  x00000000<>+0(SB), Y3, Y3
-	MOVQ    field_Data_base+168(FP), R9
-	VMOVUPS (R9)(SI*1), Y4
+	IMULQ   DX, DI
+	MOVQ    BX, R8
+	ANDQ    (SP), R8
+	MOVQ    coupling_Data_base+264(FP), R9
+	ADDQ    R9, R8
+	ADDQ    R8, DI
+	MOVQ    (SP), R8
+	SARQ    $0x3f, R8
+	ANDQ    $0x20, R8
+	LEAQ    (R8)(R8*2), R9
+	MOVQ    AX, R10
+	IMULQ   DX, R10
+	ADDQ    DI, R10
+	MOVQ    AX, R11
+	IMULQ   CX, R11
+	MOVQ    shown_Data_base+72(FP), R12
+	ADDQ    R12, R11
+	VMOVUPS (R10), Y2
+	VMAXPS  x00000000<>+0(SB), Y2, Y2
+	VMOVUPS Y2, (R11)(BX*1)
+	VMOVUPS (R10)(R8*1), Y2
+	VMAXPS  x00000000<>+0(SB), Y2, Y2
+	VMOVUPS Y2, 32(R11)(BX*1)
+	VMOVUPS (R10)(R8*2), Y2
+	VMAXPS  x00000000<>+0(SB), Y2, Y2
+	VMOVUPS Y2, 64(R11)(BX*1)
+	VMOVUPS (R10)(R9*1), Y2
+	VMAXPS  x00000000<>+0(SB), Y2, Y2
+	VMOVUPS Y2, 96(R11)(BX*1)
+	MOVQ    AX, R10
+	IMULQ   CX, R10
+	MOVQ    x_Data_base+24(FP), R11
+	ADDQ    R11, R10
+	VMOVUPS x00000000<>+0(SB), Y2
+	VMOVUPS Y2, (R10)(BX*1)
+	VMOVUPS x00000000<>+0(SB), Y2
+	VMOVUPS Y2, 32(R10)(BX*1)
+	VMOVUPS x00000000<>+0(SB), Y2
+	VMOVUPS Y2, 64(R10)(BX*1)
+	VMOVUPS x00000000<>+0(SB), Y2
+	VMOVUPS Y2, 96(R10)(BX*1)
+	MOVQ    AX, R10
+	IMULQ   CX, R10
+	MOVQ    field_Data_base+168(FP), R11
+	ADDQ    R11, R10
+	VMOVUPS (R10)(BX*1), Y2
+	VMOVUPS x00000000<>+0(SB), Y3
+	VMOVUPS 32(R10)(BX*1), Y4
 	VMOVUPS x00000000<>+0(SB), Y5
-	MOVQ    x_Rows+0(FP), R9
-	CMPQ    R9, $0x00000002
+	VMOVUPS 64(R10)(BX*1), Y6
+	VMOVUPS x00000000<>+0(SB), Y7
+	VMOVUPS 96(R10)(BX*1), Y8
+	VMOVUPS x00000000<>+0(SB), Y9
+	MOVQ    x_Data_base+24(FP), R10
+	MOVQ    x_Rows+0(FP), R11
+	ADDQ    BX, R10
+	CMPQ    R11, $0x00000002
 	JL      l7
 
 l6:
-	VMOVUPS      (DI), Y6
-	VFNMADD231PS (R8), Y6, Y4
-	VMOVUPS      (DI)(CX*1), Y6
-	VFNMADD231PS (R8)(AX*1), Y6, Y5
-	LEAQ         (DI)(CX*2), DI
-	LEAQ         (R8)(AX*2), R8
-	SUBQ         $0x00000002, R9
-	CMPQ         R9, $0x00000002
+	VMOVUPS      (DI), Y10
+	VFNMADD231PS (R10), Y10, Y2
+	VMOVUPS      (DI)(R8*1), Y10
+	VFNMADD231PS 32(R10), Y10, Y4
+	VMOVUPS      (DI)(R8*2), Y10
+	VFNMADD231PS 64(R10), Y10, Y6
+	VMOVUPS      (DI)(R9*1), Y10
+	VFNMADD231PS 96(R10), Y10, Y8
+	ADDQ         DX, DI
+	ADDQ         CX, R10
+	VMOVUPS      (DI), Y10
+	VFNMADD231PS (R10), Y10, Y3
+	VMOVUPS      (DI)(R8*1), Y10
+	VFNMADD231PS 32(R10), Y10, Y5
+	VMOVUPS      (DI)(R8*2), Y10
+	VFNMADD231PS 64(R10), Y10, Y7
+	VMOVUPS      (DI)(R9*1), Y10
+	VFNMADD231PS 96(R10), Y10, Y9
+	ADDQ         DX, DI
+	ADDQ         CX, R10
+	SUBQ         $0x00000002, R11
+	CMPQ         R11, $0x00000002
 	JGE          l6
 
 l7:
-	CMPQ R9, $0x00000001
+	CMPQ R11, $0x00000001
 	JL   l9
 
 l8:
-	VMOVUPS      (DI), Y6
-	VFNMADD231PS (R8), Y6, Y4
-	ADDQ         CX, DI
-	ADDQ         AX, R8
-	SUBQ         $0x00000001, R9
-	CMPQ         R9, $0x00000001
+	VMOVUPS      (DI), Y10
+	VFNMADD231PS (R10), Y10, Y2
+	VMOVUPS      (DI)(R8*1), Y10
+	VFNMADD231PS 32(R10), Y10, Y4
+	VMOVUPS      (DI)(R8*2), Y10
+	VFNMADD231PS 64(R10), Y10, Y6
+	VMOVUPS      (DI)(R9*1), Y10
+	VFNMADD231PS 96(R10), Y10, Y8
+	ADDQ         DX, DI
+	ADDQ         CX, R10
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
 	JGE          l8
 
 l9:
-	MOVQ         weight_base+312(FP), DI
-	VMOVUPS      (DI)(BX*1), Y6
-	MOVQ         slab_Data_base+216(FP), DI
-	VMOVUPS      (DI)(SI*1), Y7
-	VMULPS       Y6, Y3, Y3
-	VMULPS       Y7, Y7, Y8
-	VMOVUPS      x3f800000<>+0(SB), Y9
-	VFMADD231PS  Y8, Y3, Y9
-	VSQRTPS      Y9, Y3
-	VDIVPS       Y3, Y7, Y7
-	VADDPS       Y5, Y4, Y4
-	VMULPS       Y7, Y6, Y5
-	VMULPS       Y5, Y4, Y4
-	MOVQ         offOdds_base+288(FP), DI
-	VBROADCASTSS (DI)(DX*4), Y5
-	VMULPS       Y3, Y5, Y3
-	VMULPS       xbf000000<>+0(SB), Y4, Y5
-	MOVQ         barrier_base+336(FP), DI
-	VMOVUPS      (DI)(BX*1), Y6
-	VFMADD231PS  Y4, Y5, Y6
-	VMULPS       x3fb8aa3b<>+0(SB), Y6, Y5
-	VMAXPS       xc2700000<>+0(SB), Y5, Y5
-	VMINPS       x42700000<>+0(SB), Y5, Y5
-	VADDPS       x4b400000<>+0(SB), Y5, Y6
-	VSUBPS       x4b400000<>+0(SB), Y6, Y8
-	VSUBPS       Y8, Y5, Y5
+	MOVQ    AX, DI
+	IMULQ   CX, DI
+	MOVQ    odds_Data_base+120(FP), R8
+	ADDQ    R8, DI
+	VADDPS  Y3, Y2, Y2
+	VMOVUPS Y2, (DI)(BX*1)
+	VADDPS  Y5, Y4, Y2
+	VMOVUPS Y2, 32(DI)(BX*1)
+	VADDPS  Y7, Y6, Y2
+	VMOVUPS Y2, 64(DI)(BX*1)
+	VADDPS  Y9, Y8, Y2
+	VMOVUPS Y2, 96(DI)(BX*1)
+	ADDQ    $0x00000080, BX
+	SUBQ    $0x00000080, SI
+	CMPQ    SI, $0x00000080
+	JGE     l4
+
+l5:
+	CMPQ SI, $0x00000020
+	JL   l11
+
+l10:
+	MOVQ    AX, DI
+	IMULQ   x_Rows+0(FP), DI
+	IMULQ   DX, DI
+	MOVQ    BX, R8
+	ANDQ    (SP), R8
+	MOVQ    coupling_Data_base+264(FP), R9
+	ADDQ    R9, R8
+	ADDQ    R8, DI
+	MOVQ    (SP), R8
+	SARQ    $0x3f, R8
+	ANDQ    $0x20, R8
+	LEAQ    (R8)(R8*2), R8
+	MOVQ    AX, R8
+	IMULQ   DX, R8
+	ADDQ    DI, R8
+	MOVQ    AX, R9
+	IMULQ   CX, R9
+	MOVQ    shown_Data_base+72(FP), R10
+	ADDQ    R10, R9
+	VMOVUPS (R8), Y2
+	VMAXPS  x00000000<>+0(SB), Y2, Y2
+	VMOVUPS Y2, (R9)(BX*1)
+	MOVQ    AX, R8
+	IMULQ   CX, R8
+	MOVQ    x_Data_base+24(FP), R9
+	ADDQ    R9, R8
+	VMOVUPS x00000000<>+0(SB), Y2
+	VMOVUPS Y2, (R8)(BX*1)
+	MOVQ    AX, R8
+	IMULQ   CX, R8
+	MOVQ    field_Data_base+168(FP), R9
+	ADDQ    R9, R8
+	VMOVUPS (R8)(BX*1), Y2
+	VMOVUPS x00000000<>+0(SB), Y3
+	MOVQ    x_Data_base+24(FP), R8
+	MOVQ    x_Rows+0(FP), R9
+	ADDQ    BX, R8
+	CMPQ    R9, $0x00000002
+	JL      l13
+
+l12:
+	VMOVUPS      (DI), Y4
+	VFNMADD231PS (R8), Y4, Y2
+	ADDQ         DX, DI
+	ADDQ         CX, R8
+	VMOVUPS      (DI), Y4
+	VFNMADD231PS (R8), Y4, Y3
+	ADDQ         DX, DI
+	ADDQ         CX, R8
+	SUBQ         $0x00000002, R9
+	CMPQ         R9, $0x00000002
+	JGE          l12
+
+l13:
+	CMPQ R9, $0x00000001
+	JL   l15
+
+l14:
+	VMOVUPS      (DI), Y4
+	VFNMADD231PS (R8), Y4, Y2
+	ADDQ         DX, DI
+	ADDQ         CX, R8
+	SUBQ         $0x00000001, R9
+	CMPQ         R9, $0x00000001
+	JGE          l14
+
+l15:
+	MOVQ    AX, DI
+	IMULQ   CX, DI
+	MOVQ    odds_Data_base+120(FP), R8
+	ADDQ    R8, DI
+	VADDPS  Y3, Y2, Y2
+	VMOVUPS Y2, (DI)(BX*1)
+	ADDQ    $0x00000020, BX
+	SUBQ    $0x00000020, SI
+	CMPQ    SI, $0x00000020
+	JGE     l10
+
+l11:
+	MOVQ  x_Stride+16(FP), CX
+	SHLQ  $0x02, CX
+	MOVQ  AX, DX
+	IMULQ CX, DX
+	MOVQ  $0x00000000, CX
+	CMPQ  CX, 8(SP)
+	JGE   l17
+
+l16:
+	MOVQ         keys_base+360(FP), BX
+	VPADDD       (BX)(CX*1), Y1, Y2
+	VPSRLD       $0x10, Y2, Y3
+	VXORPS       Y3, Y2, Y2
+	VPMULLD      x7feb352d<>+0(SB), Y2, Y2
+	VPSRLD       $0x0f, Y2, Y3
+	VXORPS       Y3, Y2, Y2
+	VPMULLD      x846ca68b<>+0(SB), Y2, Y2
+	VPSRLD       $0x10, Y2, Y3
+	VXORPS       Y3, Y2, Y2
+	MOVQ         weight_base+312(FP), BX
+	VMOVUPS      (BX)(CX*1), Y3
+	MOVQ         slab_Data_base+216(FP), BX
+	VMOVUPS      (BX)(DX*1), Y4
+	MOVQ         shown_Data_base+72(FP), BX
+	VMOVUPS      (BX)(DX*1), Y5
+	VMULPS       Y3, Y5, Y5
+	VMULPS       Y4, Y4, Y6
+	VMOVUPS      x3f800000<>+0(SB), Y7
+	VFMADD231PS  Y6, Y5, Y7
+	VSQRTPS      Y7, Y5
+	VDIVPS       Y5, Y4, Y4
+	MOVQ         odds_Data_base+120(FP), BX
+	VMULPS       Y4, Y3, Y3
+	VMOVUPS      (BX)(DX*1), Y6
+	VMULPS       Y3, Y6, Y3
+	MOVQ         offOdds_base+288(FP), BX
+	VBROADCASTSS (BX)(AX*4), Y6
+	VMULPS       Y5, Y6, Y5
+	VMULPS       xbf000000<>+0(SB), Y3, Y6
+	MOVQ         barrier_base+336(FP), BX
+	VMOVUPS      (BX)(CX*1), Y7
+	VFMADD231PS  Y3, Y6, Y7
+	VMULPS       x3fb8aa3b<>+0(SB), Y7, Y6
+	VMAXPS       xc2700000<>+0(SB), Y6, Y6
+	VMINPS       x42700000<>+0(SB), Y6, Y6
+	VADDPS       x4b400000<>+0(SB), Y6, Y7
+	VSUBPS       x4b400000<>+0(SB), Y7, Y8
+	VSUBPS       Y8, Y6, Y6
 	VMOVUPS      x3c1d955b<>+0(SB), Y8
-	VFMADD231PS  x3aaec3ff<>+0(SB), Y5, Y8
+	VFMADD231PS  x3aaec3ff<>+0(SB), Y6, Y8
 	VMOVUPS      x3d635847<>+0(SB), Y9
-	VFMADD231PS  Y8, Y5, Y9
+	VFMADD231PS  Y8, Y6, Y9
 	VMOVUPS      x3e75fdf0<>+0(SB), Y8
-	VFMADD231PS  Y9, Y5, Y8
+	VFMADD231PS  Y9, Y6, Y8
 	VMOVUPS      x3f317218<>+0(SB), Y9
-	VFMADD231PS  Y8, Y5, Y9
+	VFMADD231PS  Y8, Y6, Y9
 	VMOVUPS      x3f800000<>+0(SB), Y8
-	VFMADD231PS  Y9, Y5, Y8
-	VPSLLD       $0x17, Y6, Y5
-	VPADDD       Y5, Y8, Y5
-	VMULPS       Y5, Y3, Y3
-	VPMULLD      x2c1b3c6d<>+0(SB), Y2, Y5
-	VPSRLD       $0x08, Y5, Y5
-	VCVTDQ2PS    Y5, Y5
-	VMULPS       x33800000<>+0(SB), Y5, Y5
-	VSUBPS       x3f000000<>+0(SB), Y5, Y5
-	VMOVUPS      x3f000000<>+0(SB), Y6
-	VFMADD231PS  Y5, Y0, Y6
-	VMOVUPS      Y6, Y5
-	VFMADD231PS  Y3, Y6, Y5
-	VCMPPS       $0x11, x3f800000<>+0(SB), Y5, Y5
-	MOVQ         x_Data_base+24(FP), DI
+	VFMADD231PS  Y9, Y6, Y8
+	VPSLLD       $0x17, Y7, Y6
+	VPADDD       Y6, Y8, Y6
+	VMULPS       Y6, Y5, Y5
+	VPMULLD      x2c1b3c6d<>+0(SB), Y2, Y6
+	VPSRLD       $0x08, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       x33800000<>+0(SB), Y6, Y6
+	VSUBPS       x3f000000<>+0(SB), Y6, Y6
+	VMOVUPS      x3f000000<>+0(SB), Y7
+	VFMADD231PS  Y6, Y0, Y7
+	VMOVUPS      Y7, Y6
+	VFMADD231PS  Y5, Y7, Y6
+	VCMPPS       $0x11, x3f800000<>+0(SB), Y6, Y6
+	MOVQ         x_Data_base+24(FP), BX
 	VPMADDUBSW   x01010101<>+0(SB), Y2, Y2
 	VPMADDWD     x00010001<>+0(SB), Y2, Y2
 	VCVTDQ2PS    Y2, Y2
 	VSUBPS       x43ff0000<>+0(SB), Y2, Y2
-	VMULPS       Y2, Y2, Y6
+	VMULPS       Y2, Y2, Y7
 	VMOVUPS      x3bd26741<>+0(SB), Y8
-	VFMADD231PS  x31c664a4<>+0(SB), Y6, Y8
+	VFMADD231PS  x31c664a4<>+0(SB), Y7, Y8
 	VMULPS       Y8, Y2, Y2
-	VMOVUPS      Y4, Y6
-	VFMADD231PS  Y2, Y0, Y6
-	VMULPS       Y7, Y6, Y2
-	VMOVUPS      x00000000<>+0(SB), Y6
-	VBLENDVPS    Y5, Y2, Y6, Y2
-	VMOVUPS      Y2, (DI)(SI*1)
-	MOVQ         shown_Data_base+72(FP), DI
-	VCMPPS       $0x11, x3f800000<>+0(SB), Y3, Y2
-	VMULPS       Y7, Y4, Y4
-	VMOVUPS      x00000000<>+0(SB), Y5
-	VBLENDVPS    Y2, Y4, Y5, Y2
-	VMOVUPS      Y2, (DI)(SI*1)
-	MOVQ         odds_Data_base+120(FP), DI
-	VMOVUPS      Y3, (DI)(SI*1)
-	ADDQ         $0x20, SI
-	ADDQ         $0x00000020, BX
-	CMPQ         BX, 8(SP)
-	JL           l4
+	VMOVUPS      Y3, Y7
+	VFMADD231PS  Y2, Y0, Y7
+	VMULPS       Y4, Y7, Y2
+	VMOVUPS      x00000000<>+0(SB), Y7
+	VBLENDVPS    Y6, Y2, Y7, Y2
+	VMOVUPS      Y2, (BX)(DX*1)
+	MOVQ         shown_Data_base+72(FP), BX
+	VCMPPS       $0x11, x3f800000<>+0(SB), Y5, Y2
+	VMULPS       Y4, Y3, Y3
+	VMOVUPS      x00000000<>+0(SB), Y4
+	VBLENDVPS    Y2, Y3, Y4, Y2
+	VMOVUPS      Y2, (BX)(DX*1)
+	MOVQ         odds_Data_base+120(FP), BX
+	VMOVUPS      Y5, (BX)(DX*1)
+	ADDQ         $0x20, DX
+	ADDQ         $0x00000020, CX
+	CMPQ         CX, 8(SP)
+	JL           l16
 
-l5:
-	ADDQ $0x00000001, DX
-	CMPQ DX, x_Rows+0(FP)
+l17:
+	ADDQ $0x00000001, AX
+	CMPQ AX, x_Rows+0(FP)
 	JL   l2
 
 l3:
@@ -194,6 +364,16 @@ DATA x9e3779b9<>+40(SB)/8, $0x9e3779b99e3779b9
 DATA x9e3779b9<>+48(SB)/8, $0x9e3779b99e3779b9
 DATA x9e3779b9<>+56(SB)/8, $0x9e3779b99e3779b9
 GLOBL x9e3779b9<>(SB), RODATA|NOPTR, $64
+
+DATA x00000000<>+0(SB)/8, $0x0000000000000000
+DATA x00000000<>+8(SB)/8, $0x0000000000000000
+DATA x00000000<>+16(SB)/8, $0x0000000000000000
+DATA x00000000<>+24(SB)/8, $0x0000000000000000
+DATA x00000000<>+32(SB)/8, $0x0000000000000000
+DATA x00000000<>+40(SB)/8, $0x0000000000000000
+DATA x00000000<>+48(SB)/8, $0x0000000000000000
+DATA x00000000<>+56(SB)/8, $0x0000000000000000
+GLOBL x00000000<>(SB), RODATA|NOPTR, $64
 
 DATA x7feb352d<>+0(SB)/8, $0x7feb352d7feb352d
 DATA x7feb352d<>+8(SB)/8, $0x7feb352d7feb352d
@@ -214,16 +394,6 @@ DATA x846ca68b<>+40(SB)/8, $0x846ca68b846ca68b
 DATA x846ca68b<>+48(SB)/8, $0x846ca68b846ca68b
 DATA x846ca68b<>+56(SB)/8, $0x846ca68b846ca68b
 GLOBL x846ca68b<>(SB), RODATA|NOPTR, $64
-
-DATA x00000000<>+0(SB)/8, $0x0000000000000000
-DATA x00000000<>+8(SB)/8, $0x0000000000000000
-DATA x00000000<>+16(SB)/8, $0x0000000000000000
-DATA x00000000<>+24(SB)/8, $0x0000000000000000
-DATA x00000000<>+32(SB)/8, $0x0000000000000000
-DATA x00000000<>+40(SB)/8, $0x0000000000000000
-DATA x00000000<>+48(SB)/8, $0x0000000000000000
-DATA x00000000<>+56(SB)/8, $0x0000000000000000
-GLOBL x00000000<>(SB), RODATA|NOPTR, $64
 
 DATA x3f800000<>+0(SB)/8, $0x3f8000003f800000
 DATA x3f800000<>+8(SB)/8, $0x3f8000003f800000
@@ -418,180 +588,350 @@ GLOBL x3bd26741<>(SB), RODATA|NOPTR, $64
 // func sweepAVX512(x struct{Rows int; Cols int; Stride int; Data []float32}, shown struct{Rows int; Cols int; Stride int; Data []float32}, odds struct{Rows int; Cols int; Stride int; Data []float32}, field struct{Rows int; Cols int; Stride int; Data []float32}, slab struct{Rows int; Cols int; Stride int; Data []float32}, coupling struct{Rows int; Cols int; Stride int; Data []float32}, offOdds []float32, weight []float32, barrier []float32, keys []uint32, salt uint32, heat float32)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·sweepAVX512(SB), NOSPLIT, $16-392
-	MOVQ x_Stride+16(FP), AX
-	SHLQ $0x02, AX
-	MOVQ coupling_Stride+256(FP), CX
-	SHLQ $0x02, CX
-	MOVQ $0x0000003f, DX
-	MOVQ coupling_Cols+248(FP), BX
-	CMPQ BX, $0x10
+	MOVQ $0x0000003f, AX
+	MOVQ coupling_Cols+248(FP), CX
+	CMPQ CX, $0x10
 	JLE  l1
-	MOVQ $-1, DX
+	MOVQ $-1, AX
 
 l1:
-	MOVQ         DX, (SP)
+	MOVQ         AX, (SP)
 	VBROADCASTSS heat+388(FP), Z0
 	VBROADCASTSS salt+384(FP), Z1
-	MOVQ         x_Cols+8(FP), DX
-	SHLQ         $0x02, DX
-	ADDQ         $0x3f, DX
-	ANDQ         $-64, DX
-	MOVQ         DX, 8(SP)
-	MOVQ         $0x00000000, DX
-	CMPQ         DX, x_Rows+0(FP)
+	MOVQ         x_Cols+8(FP), AX
+	SHLQ         $0x02, AX
+	ADDQ         $0x3f, AX
+	ANDQ         $-64, AX
+	MOVQ         AX, 8(SP)
+	MOVQ         $0x00000000, AX
+	CMPQ         AX, x_Rows+0(FP)
 	JGE          l3
 
 l2:
 	VPADDD  x9e3779b9<>+0(SB), Z1, Z1
 	VMOVUPS Z1, Z1
-	MOVQ    x_Stride+16(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    DX, SI
-	IMULQ   BX, SI
+	MOVQ    x_Stride+16(FP), CX
+	SHLQ    $0x02, CX
+	MOVQ    coupling_Stride+256(FP), DX
+	SHLQ    $0x02, DX
 	MOVQ    $0x00000000, BX
-	CMPQ    BX, 8(SP)
-	JGE     l5
+	MOVQ    x_Cols+8(FP), SI
+	SHLQ    $0x02, SI
+	ADDQ    $0x3f, SI
+	ANDQ    $-64, SI
+	CMPQ    SI, $0x00000100
+	JL      l5
 
 l4:
-	MOVQ    keys_base+360(FP), DI
-	VPADDD  (DI)(BX*1), Z1, Z2
-	VPSRLD  $0x10, Z2, Z3
-	VXORPS  Z3, Z2, Z2
-	VPMULLD x7feb352d<>+0(SB), Z2, Z2
-	VPSRLD  $0x0f, Z2, Z3
-	VXORPS  Z3, Z2, Z2
-	VPMULLD x846ca68b<>+0(SB), Z2, Z2
-	VPSRLD  $0x10, Z2, Z3
-	VXORPS  Z3, Z2, Z2
-	MOVQ    x_Data_base+24(FP), DI
-	VMOVUPS x00000000<>+0(SB), Z3
-	VMOVUPS Z3, (DI)(SI*1)
-	MOVQ    DX, DI
+	MOVQ    AX, DI
 	IMULQ   x_Rows+0(FP), DI
-	MOVQ    x_Data_base+24(FP), R8
-	IMULQ   CX, DI
-	MOVQ    BX, R9
-	ANDQ    (SP), R9
-	MOVQ    coupling_Data_base+264(FP), R10
-	ADDQ    R10, R9
-	ADDQ    R9, DI
-	ADDQ    BX, R8
-	MOVQ    DX, R9
-	IMULQ   CX, R9
-	VMOVUPS (DI)(R9*1), Z3
-	VMAXPS  x00000000<>+0(SB), Z3, Z3
-	MOVQ    field_Data_base+168(FP), R9
-	VMOVUPS (R9)(SI*1), Z6
+	IMULQ   DX, DI
+	MOVQ    BX, R8
+	ANDQ    (SP), R8
+	MOVQ    coupling_Data_base+264(FP), R9
+	ADDQ    R9, R8
+	ADDQ    R8, DI
+	MOVQ    (SP), R8
+	SARQ    $0x3f, R8
+	ANDQ    $0x40, R8
+	LEAQ    (R8)(R8*2), R9
+	MOVQ    AX, R10
+	IMULQ   DX, R10
+	ADDQ    DI, R10
+	MOVQ    AX, R11
+	IMULQ   CX, R11
+	MOVQ    shown_Data_base+72(FP), R12
+	ADDQ    R12, R11
+	VMOVUPS (R10), Z2
+	VMAXPS  x00000000<>+0(SB), Z2, Z2
+	VMOVUPS Z2, (R11)(BX*1)
+	VMOVUPS (R10)(R8*1), Z2
+	VMAXPS  x00000000<>+0(SB), Z2, Z2
+	VMOVUPS Z2, 64(R11)(BX*1)
+	VMOVUPS (R10)(R8*2), Z2
+	VMAXPS  x00000000<>+0(SB), Z2, Z2
+	VMOVUPS Z2, 128(R11)(BX*1)
+	VMOVUPS (R10)(R9*1), Z2
+	VMAXPS  x00000000<>+0(SB), Z2, Z2
+	VMOVUPS Z2, 192(R11)(BX*1)
+	MOVQ    AX, R10
+	IMULQ   CX, R10
+	MOVQ    x_Data_base+24(FP), R11
+	ADDQ    R11, R10
+	VMOVUPS x00000000<>+0(SB), Z2
+	VMOVUPS Z2, (R10)(BX*1)
+	VMOVUPS x00000000<>+0(SB), Z2
+	VMOVUPS Z2, 64(R10)(BX*1)
+	VMOVUPS x00000000<>+0(SB), Z2
+	VMOVUPS Z2, 128(R10)(BX*1)
+	VMOVUPS x00000000<>+0(SB), Z2
+	VMOVUPS Z2, 192(R10)(BX*1)
+	MOVQ    AX, R10
+	IMULQ   CX, R10
+	MOVQ    field_Data_base+168(FP), R11
+	ADDQ    R11, R10
+	VMOVUPS (R10)(BX*1), Z2
+	VMOVUPS x00000000<>+0(SB), Z5
+	VMOVUPS 64(R10)(BX*1), Z6
 	VMOVUPS x00000000<>+0(SB), Z7
-	MOVQ    x_Rows+0(FP), R9
-	CMPQ    R9, $0x00000002
+	VMOVUPS 128(R10)(BX*1), Z8
+	VMOVUPS x00000000<>+0(SB), Z9
+	VMOVUPS 192(R10)(BX*1), Z10
+	VMOVUPS x00000000<>+0(SB), Z11
+	MOVQ    x_Data_base+24(FP), R10
+	MOVQ    x_Rows+0(FP), R11
+	ADDQ    BX, R10
+	CMPQ    R11, $0x00000002
 	JL      l7
 
 l6:
-	VMOVUPS      (DI), Z8
-	VFNMADD231PS (R8), Z8, Z6
-	VMOVUPS      (DI)(CX*1), Z8
-	VFNMADD231PS (R8)(AX*1), Z8, Z7
-	LEAQ         (DI)(CX*2), DI
-	LEAQ         (R8)(AX*2), R8
-	SUBQ         $0x00000002, R9
-	CMPQ         R9, $0x00000002
+	VMOVUPS      (DI), Z12
+	VFNMADD231PS (R10), Z12, Z2
+	VMOVUPS      (DI)(R8*1), Z12
+	VFNMADD231PS 64(R10), Z12, Z6
+	VMOVUPS      (DI)(R8*2), Z12
+	VFNMADD231PS 128(R10), Z12, Z8
+	VMOVUPS      (DI)(R9*1), Z12
+	VFNMADD231PS 192(R10), Z12, Z10
+	ADDQ         DX, DI
+	ADDQ         CX, R10
+	VMOVUPS      (DI), Z12
+	VFNMADD231PS (R10), Z12, Z5
+	VMOVUPS      (DI)(R8*1), Z12
+	VFNMADD231PS 64(R10), Z12, Z7
+	VMOVUPS      (DI)(R8*2), Z12
+	VFNMADD231PS 128(R10), Z12, Z9
+	VMOVUPS      (DI)(R9*1), Z12
+	VFNMADD231PS 192(R10), Z12, Z11
+	ADDQ         DX, DI
+	ADDQ         CX, R10
+	SUBQ         $0x00000002, R11
+	CMPQ         R11, $0x00000002
 	JGE          l6
 
 l7:
-	CMPQ R9, $0x00000001
+	CMPQ R11, $0x00000001
 	JL   l9
 
 l8:
-	VMOVUPS      (DI), Z8
-	VFNMADD231PS (R8), Z8, Z6
-	ADDQ         CX, DI
-	ADDQ         AX, R8
-	SUBQ         $0x00000001, R9
-	CMPQ         R9, $0x00000001
+	VMOVUPS      (DI), Z12
+	VFNMADD231PS (R10), Z12, Z2
+	VMOVUPS      (DI)(R8*1), Z12
+	VFNMADD231PS 64(R10), Z12, Z6
+	VMOVUPS      (DI)(R8*2), Z12
+	VFNMADD231PS 128(R10), Z12, Z8
+	VMOVUPS      (DI)(R9*1), Z12
+	VFNMADD231PS 192(R10), Z12, Z10
+	ADDQ         DX, DI
+	ADDQ         CX, R10
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
 	JGE          l8
 
 l9:
-	MOVQ         weight_base+312(FP), DI
-	VMOVUPS      (DI)(BX*1), Z8
-	MOVQ         slab_Data_base+216(FP), DI
-	VMOVUPS      (DI)(SI*1), Z9
-	VMULPS       Z8, Z3, Z3
-	VMULPS       Z9, Z9, Z10
-	VMOVUPS      x3f800000<>+0(SB), Z11
-	VFMADD231PS  Z10, Z3, Z11
-	VSQRTPS      Z11, Z3
-	VDIVPS       Z3, Z9, Z9
-	VADDPS       Z7, Z6, Z6
-	VMULPS       Z9, Z8, Z7
-	VMULPS       Z7, Z6, Z6
-	MOVQ         offOdds_base+288(FP), DI
-	VBROADCASTSS (DI)(DX*4), Z7
-	VMULPS       Z3, Z7, Z3
-	VMULPS       xbf000000<>+0(SB), Z6, Z7
-	MOVQ         barrier_base+336(FP), DI
-	VMOVUPS      (DI)(BX*1), Z8
-	VFMADD231PS  Z6, Z7, Z8
-	VMULPS       x3fb8aa3b<>+0(SB), Z8, Z7
-	VMAXPS       xc2700000<>+0(SB), Z7, Z7
-	VMINPS       x42700000<>+0(SB), Z7, Z7
-	VADDPS       x4b400000<>+0(SB), Z7, Z8
-	VSUBPS       x4b400000<>+0(SB), Z8, Z10
-	VSUBPS       Z10, Z7, Z7
+	MOVQ    AX, DI
+	IMULQ   CX, DI
+	MOVQ    odds_Data_base+120(FP), R8
+	ADDQ    R8, DI
+	VADDPS  Z5, Z2, Z2
+	VMOVUPS Z2, (DI)(BX*1)
+	VADDPS  Z7, Z6, Z2
+	VMOVUPS Z2, 64(DI)(BX*1)
+	VADDPS  Z9, Z8, Z2
+	VMOVUPS Z2, 128(DI)(BX*1)
+	VADDPS  Z11, Z10, Z2
+	VMOVUPS Z2, 192(DI)(BX*1)
+	ADDQ    $0x00000100, BX
+	SUBQ    $0x00000100, SI
+	CMPQ    SI, $0x00000100
+	JGE     l4
+
+l5:
+	CMPQ SI, $0x00000040
+	JL   l11
+
+l10:
+	MOVQ    AX, DI
+	IMULQ   x_Rows+0(FP), DI
+	IMULQ   DX, DI
+	MOVQ    BX, R8
+	ANDQ    (SP), R8
+	MOVQ    coupling_Data_base+264(FP), R9
+	ADDQ    R9, R8
+	ADDQ    R8, DI
+	MOVQ    (SP), R8
+	SARQ    $0x3f, R8
+	ANDQ    $0x40, R8
+	LEAQ    (R8)(R8*2), R8
+	MOVQ    AX, R8
+	IMULQ   DX, R8
+	ADDQ    DI, R8
+	MOVQ    AX, R9
+	IMULQ   CX, R9
+	MOVQ    shown_Data_base+72(FP), R10
+	ADDQ    R10, R9
+	VMOVUPS (R8), Z2
+	VMAXPS  x00000000<>+0(SB), Z2, Z2
+	VMOVUPS Z2, (R9)(BX*1)
+	MOVQ    AX, R8
+	IMULQ   CX, R8
+	MOVQ    x_Data_base+24(FP), R9
+	ADDQ    R9, R8
+	VMOVUPS x00000000<>+0(SB), Z2
+	VMOVUPS Z2, (R8)(BX*1)
+	MOVQ    AX, R8
+	IMULQ   CX, R8
+	MOVQ    field_Data_base+168(FP), R9
+	ADDQ    R9, R8
+	VMOVUPS (R8)(BX*1), Z2
+	VMOVUPS x00000000<>+0(SB), Z5
+	MOVQ    x_Data_base+24(FP), R8
+	MOVQ    x_Rows+0(FP), R9
+	ADDQ    BX, R8
+	CMPQ    R9, $0x00000002
+	JL      l13
+
+l12:
+	VMOVUPS      (DI), Z6
+	VFNMADD231PS (R8), Z6, Z2
+	ADDQ         DX, DI
+	ADDQ         CX, R8
+	VMOVUPS      (DI), Z6
+	VFNMADD231PS (R8), Z6, Z5
+	ADDQ         DX, DI
+	ADDQ         CX, R8
+	SUBQ         $0x00000002, R9
+	CMPQ         R9, $0x00000002
+	JGE          l12
+
+l13:
+	CMPQ R9, $0x00000001
+	JL   l15
+
+l14:
+	VMOVUPS      (DI), Z6
+	VFNMADD231PS (R8), Z6, Z2
+	ADDQ         DX, DI
+	ADDQ         CX, R8
+	SUBQ         $0x00000001, R9
+	CMPQ         R9, $0x00000001
+	JGE          l14
+
+l15:
+	MOVQ    AX, DI
+	IMULQ   CX, DI
+	MOVQ    odds_Data_base+120(FP), R8
+	ADDQ    R8, DI
+	VADDPS  Z5, Z2, Z2
+	VMOVUPS Z2, (DI)(BX*1)
+	ADDQ    $0x00000040, BX
+	SUBQ    $0x00000040, SI
+	CMPQ    SI, $0x00000040
+	JGE     l10
+
+l11:
+	MOVQ  x_Stride+16(FP), CX
+	SHLQ  $0x02, CX
+	MOVQ  AX, DX
+	IMULQ CX, DX
+	MOVQ  $0x00000000, CX
+	CMPQ  CX, 8(SP)
+	JGE   l17
+
+l16:
+	MOVQ         keys_base+360(FP), BX
+	VPADDD       (BX)(CX*1), Z1, Z2
+	VPSRLD       $0x10, Z2, Z5
+	VXORPS       Z5, Z2, Z2
+	VPMULLD      x7feb352d<>+0(SB), Z2, Z2
+	VPSRLD       $0x0f, Z2, Z5
+	VXORPS       Z5, Z2, Z2
+	VPMULLD      x846ca68b<>+0(SB), Z2, Z2
+	VPSRLD       $0x10, Z2, Z5
+	VXORPS       Z5, Z2, Z2
+	MOVQ         weight_base+312(FP), BX
+	VMOVUPS      (BX)(CX*1), Z5
+	MOVQ         slab_Data_base+216(FP), BX
+	VMOVUPS      (BX)(DX*1), Z6
+	MOVQ         shown_Data_base+72(FP), BX
+	VMOVUPS      (BX)(DX*1), Z7
+	VMULPS       Z5, Z7, Z7
+	VMULPS       Z6, Z6, Z8
+	VMOVUPS      x3f800000<>+0(SB), Z9
+	VFMADD231PS  Z8, Z7, Z9
+	VSQRTPS      Z9, Z7
+	VDIVPS       Z7, Z6, Z6
+	MOVQ         odds_Data_base+120(FP), BX
+	VMULPS       Z6, Z5, Z5
+	VMOVUPS      (BX)(DX*1), Z8
+	VMULPS       Z5, Z8, Z5
+	MOVQ         offOdds_base+288(FP), BX
+	VBROADCASTSS (BX)(AX*4), Z8
+	VMULPS       Z7, Z8, Z7
+	VMULPS       xbf000000<>+0(SB), Z5, Z8
+	MOVQ         barrier_base+336(FP), BX
+	VMOVUPS      (BX)(CX*1), Z9
+	VFMADD231PS  Z5, Z8, Z9
+	VMULPS       x3fb8aa3b<>+0(SB), Z9, Z8
+	VMAXPS       xc2700000<>+0(SB), Z8, Z8
+	VMINPS       x42700000<>+0(SB), Z8, Z8
+	VADDPS       x4b400000<>+0(SB), Z8, Z9
+	VSUBPS       x4b400000<>+0(SB), Z9, Z10
+	VSUBPS       Z10, Z8, Z8
 	VMOVUPS      x3c1d955b<>+0(SB), Z10
-	VFMADD231PS  x3aaec3ff<>+0(SB), Z7, Z10
+	VFMADD231PS  x3aaec3ff<>+0(SB), Z8, Z10
 	VMOVUPS      x3d635847<>+0(SB), Z11
-	VFMADD231PS  Z10, Z7, Z11
+	VFMADD231PS  Z10, Z8, Z11
 	VMOVUPS      x3e75fdf0<>+0(SB), Z10
-	VFMADD231PS  Z11, Z7, Z10
+	VFMADD231PS  Z11, Z8, Z10
 	VMOVUPS      x3f317218<>+0(SB), Z11
-	VFMADD231PS  Z10, Z7, Z11
+	VFMADD231PS  Z10, Z8, Z11
 	VMOVUPS      x3f800000<>+0(SB), Z10
-	VFMADD231PS  Z11, Z7, Z10
-	VPSLLD       $0x17, Z8, Z7
-	VPADDD       Z7, Z10, Z7
-	VMULPS       Z7, Z3, Z3
-	VPMULLD      x2c1b3c6d<>+0(SB), Z2, Z7
-	VPSRLD       $0x08, Z7, Z7
-	VCVTDQ2PS    Z7, Z7
-	VMULPS       x33800000<>+0(SB), Z7, Z7
-	VSUBPS       x3f000000<>+0(SB), Z7, Z7
-	VMOVUPS      x3f000000<>+0(SB), Z8
-	VFMADD231PS  Z7, Z0, Z8
-	VMOVUPS      Z8, Z7
-	VFMADD231PS  Z3, Z8, Z7
-	VCMPPS       $0x11, x3f800000<>+0(SB), Z7, K1
-	MOVQ         x_Data_base+24(FP), DI
+	VFMADD231PS  Z11, Z8, Z10
+	VPSLLD       $0x17, Z9, Z8
+	VPADDD       Z8, Z10, Z8
+	VMULPS       Z8, Z7, Z7
+	VPMULLD      x2c1b3c6d<>+0(SB), Z2, Z8
+	VPSRLD       $0x08, Z8, Z8
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       x33800000<>+0(SB), Z8, Z8
+	VSUBPS       x3f000000<>+0(SB), Z8, Z8
+	VMOVUPS      x3f000000<>+0(SB), Z9
+	VFMADD231PS  Z8, Z0, Z9
+	VMOVUPS      Z9, Z8
+	VFMADD231PS  Z7, Z9, Z8
+	VCMPPS       $0x11, x3f800000<>+0(SB), Z8, K1
+	MOVQ         x_Data_base+24(FP), BX
 	VPMADDUBSW   x01010101<>+0(SB), Z2, Z2
 	VPMADDWD     x00010001<>+0(SB), Z2, Z2
 	VCVTDQ2PS    Z2, Z2
 	VSUBPS       x43ff0000<>+0(SB), Z2, Z2
-	VMULPS       Z2, Z2, Z7
-	VMOVUPS      x3bd26741<>+0(SB), Z8
-	VFMADD231PS  x31c664a4<>+0(SB), Z7, Z8
-	VMULPS       Z8, Z2, Z2
-	VMOVUPS      Z6, Z7
-	VFMADD231PS  Z2, Z0, Z7
-	VMULPS       Z9, Z7, Z2
-	VMOVUPS      x00000000<>+0(SB), Z7
-	VBLENDMPS    Z2, Z7, K1, Z4
-	VMOVUPS      Z4, (DI)(SI*1)
-	MOVQ         shown_Data_base+72(FP), DI
-	VCMPPS       $0x11, x3f800000<>+0(SB), Z3, K1
-	VMULPS       Z9, Z6, Z2
-	VMOVUPS      x00000000<>+0(SB), Z6
-	VBLENDMPS    Z2, Z6, K1, Z5
-	VMOVUPS      Z5, (DI)(SI*1)
-	MOVQ         odds_Data_base+120(FP), DI
-	VMOVUPS      Z3, (DI)(SI*1)
-	ADDQ         $0x40, SI
-	ADDQ         $0x00000040, BX
-	CMPQ         BX, 8(SP)
-	JL           l4
+	VMULPS       Z2, Z2, Z8
+	VMOVUPS      x3bd26741<>+0(SB), Z9
+	VFMADD231PS  x31c664a4<>+0(SB), Z8, Z9
+	VMULPS       Z9, Z2, Z2
+	VMOVUPS      Z5, Z8
+	VFMADD231PS  Z2, Z0, Z8
+	VMULPS       Z6, Z8, Z2
+	VMOVUPS      x00000000<>+0(SB), Z8
+	VBLENDMPS    Z2, Z8, K1, Z3
+	VMOVUPS      Z3, (BX)(DX*1)
+	MOVQ         shown_Data_base+72(FP), BX
+	VCMPPS       $0x11, x3f800000<>+0(SB), Z7, K1
+	VMULPS       Z6, Z5, Z2
+	VMOVUPS      x00000000<>+0(SB), Z5
+	VBLENDMPS    Z2, Z5, K1, Z4
+	VMOVUPS      Z4, (BX)(DX*1)
+	MOVQ         odds_Data_base+120(FP), BX
+	VMOVUPS      Z7, (BX)(DX*1)
+	ADDQ         $0x40, DX
+	ADDQ         $0x00000040, CX
+	CMPQ         CX, 8(SP)
+	JL           l16
 
-l5:
-	ADDQ $0x00000001, DX
-	CMPQ DX, x_Rows+0(FP)
+l17:
+	ADDQ $0x00000001, AX
+	CMPQ AX, x_Rows+0(FP)
 	JL   l2
 
 l3:

@@ -23,9 +23,11 @@ func sites(rng *rand.Rand, k, lanes int) *Sites {
 
 func TestSweepTwins(t *testing.T) {
 	twins(t, func(rng *rand.Rand) []Matrix {
-		k, lanes := 1+rng.IntN(9), 1+rng.IntN(50)
+		k, lanes := 1+rng.IntN(9), 1+rng.IntN(150)
 		s := sites(rng, k, lanes)
-		s.Coupling = positive(rng, k*k, []int{Lanes, lanes}[rng.IntN(2)])
+		if s.Coupling = positive(rng, k*k, lanes); rng.IntN(2) == 0 {
+			Share(&s.Coupling, positive(rng, k, k))
+		}
 		s.Sweep(1)
 		s.MixLaplace(s.OffOdds, 2)
 		s.Sweep(3)

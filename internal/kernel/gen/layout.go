@@ -5,7 +5,12 @@ import "github.com/mmcloughlin/avo/operand"
 func init() {
 	families["layout"] = []kernel{
 		{"transpose", "dst, src Matrix", transpose},
-		{"broadcast", "dst Matrix, values []float32", broadcast},
+		{"broadcast", "dst Matrix, values []float32", func(u *unit) {
+			byRow(u, func(_ operand.Mem, x value) value { return x })
+		}},
+		{"scaleRows", "dst Matrix, values []float32", func(u *unit) {
+			byRow(u, func(cell operand.Mem, x value) value { return u.mul(cell, x) })
+		}},
 		{"standardise", "dst Matrix, columns [][]float64, from int, centre, gain []float64", standardise},
 	}
 }
@@ -92,11 +97,12 @@ func shuffleSquare(u *unit, rows []value) []value {
 	return rows
 }
 
-func broadcast(u *unit) {
+// byRow sets each vector of dst from itself and its row's value.
+func byRow(u *unit, set func(cell operand.Mem, x value) value) {
 	dst, stride, span, values, row := u.data("dst"), u.stride("dst"), u.span("dst"), u.first("values"), u.zero()
 	u.loop(row, u.param("dst", "Rows"), 1, func() {
 		x, offset := u.broadcast(operand.Mem{Base: values, Index: row, Scale: 4}), u.zero()
-		u.loop(offset, span, u.width(), func() { u.store(indexed(dst, offset), x) })
+		u.loop(offset, span, u.width(), func() { u.store(indexed(dst, offset), set(indexed(dst, offset), x)) })
 		u.ADDQ(stride, dst)
 	})
 }

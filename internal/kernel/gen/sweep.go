@@ -27,45 +27,80 @@ func (u *unit) normal(bits value) value {
 
 // eachSite runs body for each source k and each vector of lanes. site is the place
 // in a matrix with x's stride, lane the place in a slice, and bits are random.
-func eachSite(u *unit, body func(k, offset integer, site, lane cell, bits value)) {
+// before, if given, runs first for each source.
+func eachSite(u *unit, before func(k integer), body func(k integer, site, lane cell, bits value)) {
 	salt, span, k := u.broadcast(u.param("salt")), u.spill(u.span("x")), u.zero()
 	u.loop(k, u.param("x", "Rows"), 1, func() {
 		u.store(salt, u.addWords(salt, u.word(0x9e3779b9)))
+		if before != nil {
+			before(k)
+		}
 		place, offset := u.times(k, u.stride("x")), u.zero()
 		u.loop(offset, span, u.width(), func() {
 			site := func(matrix string) operand.Mem { return indexed(u.data(matrix), place) }
 			lane := func(slice string) operand.Mem { return indexed(u.first(slice), offset) }
-			body(k, offset, site, lane, u.hash(u.addWords(salt, lane("keys"))))
+			body(k, site, lane, u.hash(u.addWords(salt, lane("keys"))))
 			u.ADDQ(operand.U8(u.width()), place)
 		})
 	})
 }
 
-func sweep(u *unit) {
-	size, xStride, aStride, shared := u.param("x", "Rows"), u.stride("x"), u.stride("coupling"), u.spill(u.laneMask("coupling"))
-	heat := u.broadcast(u.param("heat"))
-	eachSite(u, func(k, offset integer, site, lane cell, bits value) {
-		u.store(site("x"), u.constant(0))
-		a, x := u.times(k, size), u.data("x")
-		u.IMULQ(aStride, a)
-		u.ADDQ(u.lane("coupling", offset, shared), a)
-		u.ADDQ(offset, x)
-		own := u.max(indexed(a, u.times(k, aStride)), u.constant(0))
+// cavities leaves source k's m in odds and its A_kk in shown, for every lane. Doing that
+// apart from the draws, on several vectors at once, keeps the processor's pipelines full.
+func cavities(u *unit, k integer, shared operand.Mem) {
+	size, xStride, aStride := u.param("x", "Rows"), u.stride("x"), u.stride("coupling")
+	offset, left := u.zero(), u.span("x")
+	for _, vectors := range []int{4, 1} {
+		u.drain(left, vectors*u.width(), func() {
+			sites := func(matrix string, do func(i int, cell operand.Mem)) {
+				p := u.times(k, xStride)
+				u.ADDQ(u.data(matrix), p)
+				for i := range vectors {
+					do(i, indexed(p, offset).Offset(i*u.width()))
+				}
+			}
+			a := u.times(k, size)
+			u.IMULQ(aStride, a)
+			u.ADDQ(u.lane("coupling", offset, shared), a)
+			step, thrice := u.copyOf(shared), u.GP64() // from one vector of A to the next: 0 if it is shared
+			u.SARQ(operand.U8(63), step)
+			u.ANDQ(operand.U8(u.width()), step)
+			u.LEAQ(operand.Mem{Base: step, Index: step, Scale: 2}, thrice)
+			coupling := func(row integer, i int) operand.Mem {
+				return []operand.Mem{at(row), indexed(row, step), {Base: row, Index: step, Scale: 2}, indexed(row, thrice)}[i]
+			}
+			own := u.times(k, aStride)
+			u.ADDQ(a, own)
+			sites("shown", func(i int, cell operand.Mem) { u.store(cell, u.max(coupling(own, i), u.constant(0))) })
+			sites("x", func(_ int, cell operand.Mem) { u.store(cell, u.constant(0)) })
 
-		// Two sums halve the chain of dependent additions.
-		even, odd, left := u.load(site("field")), u.load(u.constant(0)), u.copyOf(size)
-		u.drain(left, 2, func() {
-			u.VFNMADD231PS(at(x), u.load(at(a)), even)
-			u.VFNMADD231PS(indexed(x, xStride), u.load(indexed(a, aStride)), odd)
-			u.LEAQ(operand.Mem{Base: a, Index: aStride, Scale: 2}, a)
-			u.LEAQ(operand.Mem{Base: x, Index: xStride, Scale: 2}, x)
+			// Two sums halve the chain of dependent additions.
+			even, odd := make([]value, vectors), make([]value, vectors)
+			sites("field", func(i int, cell operand.Mem) { even[i], odd[i] = u.load(cell), u.load(u.constant(0)) })
+			x, terms := u.data("x"), u.copyOf(size)
+			u.ADDQ(offset, x)
+			term := func(sums []value) {
+				for i, sum := range sums {
+					u.VFNMADD231PS(at(x).Offset(i*u.width()), u.load(coupling(a, i)), sum)
+				}
+				u.ADDQ(aStride, a)
+				u.ADDQ(xStride, x)
+			}
+			u.drain(terms, 2, func() { term(even); term(odd) })
+			u.drain(terms, 1, func() { term(even) })
+			sites("odds", func(i int, cell operand.Mem) { u.store(cell, u.add(even[i], odd[i])) })
+			u.ADDQ(operand.U32(vectors*u.width()), offset)
 		})
-		subtractDot(u, even, left, a, aStride, x, xStride)
+	}
+}
 
+func sweep(u *unit) {
+	shared, heat := u.spill(u.laneMask("coupling")), u.broadcast(u.param("heat"))
+	eachSite(u, func(k integer) { cavities(u, k, shared) }, func(k integer, site, lane cell, bits value) {
 		weight, slab := u.load(lane("weight")), u.load(site("slab"))
-		shrink := u.sqrt(u.fma(u.mul(own, weight), u.mul(slab, slab), u.constant(1)))
+		shrink := u.sqrt(u.fma(u.mul(site("shown"), weight), u.mul(slab, slab), u.constant(1)))
 		sd := u.div(slab, shrink)
-		t := u.mul(u.add(even, odd), u.mul(weight, sd))
+		t := u.mul(site("odds"), u.mul(weight, sd))
 		prior := u.broadcast(operand.Mem{Base: u.first("offOdds"), Index: k, Scale: 4})
 		odds := u.mul(u.mul(prior, shrink), u.exp(u.fma(u.mul(t, u.constant(-0.5)), t, lane("barrier"))))
 		draw := u.fma(heat, u.sub(u.uniform(bits), u.constant(0.5)), u.constant(0.5))
@@ -77,7 +112,7 @@ func sweep(u *unit) {
 }
 
 func mixLaplace(u *unit) {
-	eachSite(u, func(k, _ integer, site, _ cell, bits value) {
+	eachSite(u, nil, func(k integer, site, _ cell, bits value) {
 		sd := u.broadcast(operand.Mem{Base: u.first("sd"), Index: k, Scale: 4})
 		x := u.load(site("x"))
 		a := u.div(u.mul(u.abs(x), u.constant(0.70710677)), sd)

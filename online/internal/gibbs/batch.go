@@ -49,25 +49,28 @@ func (c *Chain) Add(l *Local) { c.add(l, l.Residuals) }
 func (c *Chain) add(l *Local, residuals kernel.Matrix) {
 	b, spec := &c.Batch, &c.Spec
 	b.Rows += l.X.Rows
+	terms, doubted := l.X, len(l.Trust) > 0
+	if doubted {
+		terms, residuals = weigh(&b.terms, terms, l.Trust), weigh(&b.weighted, residuals, l.Trust)
+	}
 	kernel.AddProducts(kernel.Repeat(b.Squares), residuals, residuals)
 	kernel.CountNonzero(b.On, l.X)
 	if spec.Slab == model.Laplace {
-		for row := range l.X.Rows {
-			for k, x := range l.X.Row(row) {
+		for row := range terms.Rows {
+			for k, x := range terms.Row(row) {
 				b.Energy[k] += kernel.Abs(x)
 			}
 		}
 	} else {
-		kernel.AddProducts(kernel.Repeat(b.Energy), l.X, l.X)
+		kernel.AddProducts(kernel.Repeat(b.Energy), terms, terms)
 	}
 	if spec.Slab == model.Laplace && spec.Switching == model.AlwaysOn {
-		kernel.TransMulAdd(b.Signs, l.X, b.signsOf(l.X))
+		kernel.TransMulAdd(b.Signs, terms, b.signsOf(terms))
 	}
-	terms := l.X
-	if spec.Noise == model.PerRow {
+	if doubted || spec.Noise == model.PerRow { // the loadings trust a doubted row less again
 		b.spare = sized(b.spare, terms.Rows)
 		for row := range b.spare {
-			b.spare[row] = kernel.Sqrt(l.weights[row])
+			b.spare[row] = kernel.Sqrt(l.weights[row]) * l.trust(row)
 		}
 		terms, residuals = weigh(&b.terms, terms, b.spare), weigh(&b.weighted, residuals, b.spare)
 	}
@@ -98,11 +101,11 @@ func (b *Batch) signsOf(x kernel.Matrix) kernel.Matrix {
 	return b.terms
 }
 
-// weigh multiplies each row by the square root of its weight.
-func weigh(dst *kernel.Matrix, m kernel.Matrix, roots []float32) kernel.Matrix {
+// weigh returns m with each row multiplied by its factor, in dst's memory. m may be there already.
+func weigh(dst *kernel.Matrix, m kernel.Matrix, factors []float32) kernel.Matrix {
 	dst.Reshape(m.Rows, m.Cols)
-	kernel.Broadcast(*dst, roots)
-	kernel.Multiply(*dst, *dst, m)
+	copy(dst.Data, m.Data)
+	kernel.ScaleRows(*dst, factors)
 	return *dst
 }
 

@@ -215,9 +215,9 @@ func (c *Chain) Rescale(s []float64, keep float64) {
 		}
 		up[i], down[i] = float32(si), float32(keep/si)
 	}
-	scaleRows(c.G, up)
-	scaleRows(c.Mean, up)
-	scaleRows(c.Cross, down)
+	kernel.ScaleRows(c.G, up)
+	kernel.ScaleRows(c.Mean, up)
+	kernel.ScaleRows(c.Cross, down)
 	kernel.Multiply(c.Gram, c.Gram, factors)
 	var shared kernel.Matrix
 	for _, gram := range c.GappyGram {
@@ -240,14 +240,6 @@ func (c *Chain) Rescale(s []float64, keep float64) {
 	c.Restart()
 }
 
-func scaleRows(m kernel.Matrix, factors []float32) {
-	by := kernel.NewMatrix(m.Rows, kernel.Lanes)
-	kernel.Broadcast(by, factors)
-	for from := 0; from < m.Cols; from += kernel.Lanes {
-		kernel.Multiply(m.Columns(from, from+kernel.Lanes), m.Columns(from, from+kernel.Lanes), by)
-	}
-}
-
 // Finite says whether the parameters are all numbers. One that is not soon spreads to the noise.
 func (c *Chain) Finite() bool {
 	sum := c.Alpha
@@ -267,6 +259,6 @@ func (c *Chain) Typical(k int) float64 { return 1 / math.Sqrt(c.Features[k].Lamb
 func (c *Chain) Whitened() kernel.Matrix {
 	out := kernel.NewMatrix(c.K(), c.D())
 	kernel.Multiply(out, c.Mean, kernel.Repeat(c.current().whitener))
-	scaleRows(out, c.view.slabSD)
+	kernel.ScaleRows(out, c.view.slabSD)
 	return out
 }

@@ -17,6 +17,9 @@ type Local struct {
 	Gaps      []kernel.Cell
 	Wild      []kernel.Cell // readings that the row was solved without
 
+	// Trust is less than 1 for a row that is far beyond anything known. It is empty if there is none.
+	Trust []float32
+
 	keys            []uint32
 	weights         []float32 // ψ/ψ_n
 	masked          []kernel.Cell
@@ -38,8 +41,8 @@ func (l *Local) Sample(c *Chain, values kernel.Matrix, gaps []kernel.Cell, key u
 	l.weights = sized(l.weights, len(l.keys))
 	kernel.Fill(l.weights, 1)
 	l.solve(c, values, gaps)
-	if !c.Spec.Plain {
-		l.maskWild(c, values)
+	if l.Trust = l.Trust[:0]; !c.Spec.Plain {
+		l.doubtRows(c, l.maskWild(c, values))
 	}
 	if c.Spec.Noise == model.PerRow {
 		l.masked = mergeCells(l.masked, gaps, l.Wild)

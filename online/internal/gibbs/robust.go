@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/buffet-io/buffet/internal/kernel"
+	"github.com/buffet-io/buffet/online/internal/model"
 )
 
 // robust is the memory of the steps that discount cells and rows.
@@ -19,7 +20,8 @@ type robust struct {
 
 // maskWild finds readings that depart alone, and solves their rows again without
 // them. A departure that many channels share is left in: it may be a new source.
-func (l *Local) maskWild(c *Chain, values kernel.Matrix) {
+// It says whether any residual was large.
+func (l *Local) maskWild(c *Chain, values kernel.Matrix) (large bool) {
 	const mostInARow = 3
 	r := &l.robust
 	for round := range mostInARow {
@@ -28,6 +30,7 @@ func (l *Local) maskWild(c *Chain, values kernel.Matrix) {
 			r.culprits, previous = r.culprits[:0], 0
 			for suspects := l.finder.Beyond(l.Residuals, kernel.Repeat(c.view.wildLimit)); len(suspects) > 0; {
 				l.accuse(c, suspects[0].Row)
+				large = true
 				suspects = nextRows(suspects)
 			}
 		}
@@ -35,11 +38,58 @@ func (l *Local) maskWild(c *Chain, values kernel.Matrix) {
 			l.accuse(c, earlier.Row)
 		}
 		if r.culprits = slices.Delete(r.culprits, 0, previous); len(r.culprits) == 0 {
-			return
+			break
 		}
 		l.Wild = mergeCells(l.Wild, l.Wild, r.culprits)
 		l.solveCulprits(c, values)
 	}
+	return large
+}
+
+// A row is doubted if its residuals are more than mostDeviations in root mean square, or an
+// activation is so many typical ones that its law gives it about once in a billion.
+const mostDeviations = 3
+
+var activationLimits = [...]kernel.Matrix{
+	model.Gaussian: kernel.Repeat(slices.Repeat([]float32{6}, 512)),
+	model.Laplace:  kernel.Repeat(slices.Repeat([]float32{14}, 512)),
+}
+
+// doubtRows sets each such row's trust to the factor that brings it back to those limits.
+// One row of nonsense then teaches next to nothing, while a lasting change is taken in by degrees.
+func (l *Local) doubtRows(c *Chain, largeResiduals bool) {
+	doubt := func(row int32, trust float32) {
+		if trust >= 1 {
+			return
+		}
+		if len(l.Trust) == 0 {
+			l.Trust = sized(l.Trust, l.X.Rows)
+			kernel.Fill(l.Trust, 1)
+		}
+		l.Trust[row] = min(l.Trust[row], trust)
+	}
+	limit := activationLimits[c.Spec.Slab]
+	for _, cell := range l.finder.Beyond(l.Shown, limit) {
+		doubt(cell.Row, limit.Data[0]/kernel.Abs(l.Shown.Row(int(cell.Row))[cell.Col]))
+	}
+	if !largeResiduals {
+		return
+	}
+	for cells := l.finder.Beyond(l.Residuals, kernel.Repeat(c.view.wildLimit)); len(cells) > 0; cells = nextRows(cells) {
+		var total float32
+		for d, residual := range l.Residuals.Row(int(cells[0].Row)) {
+			z := residual * c.view.whitener[d]
+			total += z * z
+		}
+		doubt(cells[0].Row, mostDeviations*kernel.Sqrt(float32(c.D())/total))
+	}
+}
+
+func (l *Local) trust(row int) float32 {
+	if len(l.Trust) == 0 {
+		return 1
+	}
+	return l.Trust[row]
 }
 
 // accuse adds the row's worst reading to the culprits, if it is wild and accounts

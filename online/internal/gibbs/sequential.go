@@ -47,7 +47,8 @@ func (c *Chain) AddRow(l *Local, rng *rand.Rand) {
 	c.add(l, f.residual)
 
 	kernel.Mul(f.gain, l.X, f.Inverse)
-	damping := 1 / (1/l.weights[0] + max(0, kernel.Dot(f.gain.Row(0), l.X.Row(0))))
+	trust := l.trust(0) * l.trust(0)
+	damping := 1 / (1/(l.weights[0]*trust*trust) + max(0, kernel.Dot(f.gain.Row(0), l.X.Row(0))))
 	for i, x := range f.gain.Data {
 		f.gain.Data[i], f.shrink.Data[i] = x*damping, -x
 	}

@@ -27,6 +27,7 @@ type review struct {
 func Review(c *gibbs.Chain, rows kernel.Matrix, slow bool, rng *rand.Rand) (*gibbs.Chain, bool) {
 	r := &review{sample: borrow(rows, rng), chain: c.Grown(0), slow: slow, young: c.Rows <= 6*float64(rows.Rows)}
 	defer samples.Put(r.sample)
+	r.doubting = true
 	r.noteQuirks()
 	r.holdAbsent()
 	if r.refit(r.chain, 1); c.Rows == 0 {

@@ -17,8 +17,9 @@ import (
 
 // sample is a table of rows, and what the latest pass of the local step made of them.
 type sample struct {
-	values kernel.Matrix // NaN is a gap
-	rng    *rand.Rand
+	values   kernel.Matrix // NaN is a gap
+	doubting bool          // rows far beyond anything known are scaled back in x and the residuals
+	rng      *rand.Rand
 
 	x         kernel.Matrix // the draw of x̃
 	residuals kernel.Matrix // 0 at gaps, and as read at wild readings
@@ -34,7 +35,7 @@ var samples = sync.Pool{New: func() any { return new(sample) }}
 // borrow returns a sample of the rows, to be put back in samples.
 func borrow(values kernel.Matrix, rng *rand.Rand) *sample {
 	s := samples.Get().(*sample)
-	s.values, s.rng = values, rng
+	s.values, s.rng, s.doubting = values, rng, false
 	s.gaps = s.finder.Beyond(values, uniformRow(values.Cols, math.MaxFloat32))
 	return s
 }
@@ -57,6 +58,10 @@ func (s *sample) pass(c *gibbs.Chain) {
 		s.local.Sample(c, s.values.Slice(from, to), s.chunkGaps, key+uint64(from))
 		c.Add(&s.local)
 		s.local.Unmask(c, s.values.Slice(from, to))
+		if s.doubting && len(s.local.Trust) > 0 {
+			kernel.ScaleRows(s.local.X, s.local.Trust)
+			kernel.ScaleRows(s.local.Residuals, s.local.Trust)
+		}
 		copy(s.x.Slice(from, to).Data, s.local.X.Data)
 		copy(s.residuals.Slice(from, to).Data, s.local.Residuals.Data)
 	}
