@@ -85,7 +85,7 @@ func (s *Stream) planStep() {
 	if st.Config.Update == Sequential {
 		most = 4 * tickRows
 	}
-	batch := min(most, st.Chain.Rows/5, float64(st.Rows-plan.LastBirth)/2)
+	batch := min(most, st.Chain.Rows/4, float64(st.Rows-plan.LastBirth)/2)
 	plan.NextStep, plan.Misfit, plan.Readings = st.Rows+int64(batch), 0, 0
 }
 
@@ -183,7 +183,7 @@ func (s *Stream) review(results *Results) {
 		}
 		if changed {
 			plan.ReviewGap = int64(min(float64(plan.ReviewGap), max(4*st.Config.HalfLife, 2*largestBatch)))
-		} else if st.Rows >= 2*largestBatch {
+		} else if st.Rows >= largestBatch {
 			plan.ReviewGap += 2 * plan.ReviewGap
 		}
 	}

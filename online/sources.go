@@ -115,7 +115,7 @@ func strongest(loading []float32) []int {
 func (s *Stream) orient(k int, earlier []float32) {
 	c := s.state.Chain
 	loading := relativeLoading(c, k)
-	if earlier == nil && loading[strongest(loading)[0]] < 0 || earlier != nil && kernel.Dot(earlier, loading) < 0 {
+	if earlier == nil && slices.Max(loading) < -slices.Min(loading) || earlier != nil && kernel.Dot(earlier, loading) < 0 {
 		signs := slices.Repeat([]float64{1}, c.K())
 		signs[k] = -1
 		c.Rescale(signs, 1)

@@ -73,7 +73,12 @@ func (s segment) write(frames []frame.Frame) (sync func() error, err error) {
 		return nil, errors.Join(err, s.remove(s.stagedPath))
 	}
 	return func() error {
-		return errors.Join(eachFile(func(i int) error { return errors.Join(files[i].Sync(), files[i].Close()) }), syncDirs(stagingDir(s.dir)))
+		err := eachFile(func(i int) error {
+			err := files[i].Sync()
+			uncache(files[i])
+			return errors.Join(err, files[i].Close())
+		})
+		return errors.Join(err, syncDirs(stagingDir(s.dir)))
 	}, nil
 }
 

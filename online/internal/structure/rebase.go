@@ -76,7 +76,7 @@ func (r *review) rebaseByEntropy(free []int) bool {
 // tryBasis puts a rival on trial if it differs enough. Slow sources need no
 // wider margin than others: it is the noise that confirms a row to be off.
 func (r *review) tryBasis(free []int, rival *gibbs.Chain) bool {
-	return r.turns(free, rival) && r.adoptIfBetter(rival, 3, float64(len(free)+8))
+	return r.turns(free, rival) && r.adoptIfBetter(rival, 2, float64(len(free)+8))
 }
 
 // inBasis returns a copy of the chain whose free features are u = x̃·basis, or nil if those span less.

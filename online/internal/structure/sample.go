@@ -109,7 +109,9 @@ func rowEnergies(m kernel.Matrix) []float32 {
 	return energies
 }
 
+func dot(a, b []float32) float64 { return float64(blas32.Dot(vector(a), vector(b))) }
+
 // Cosine returns the cosine between two loadings, or 0 if one is zero.
 func Cosine(a, b []float32) float64 {
-	return float64(kernel.Dot(a, b)) / (math.Sqrt(float64(kernel.Dot(a, a))*float64(kernel.Dot(b, b))) + 1e-30)
+	return dot(a, b) / (math.Sqrt(dot(a, a)*dot(b, b)) + 1e-30)
 }

@@ -11,7 +11,7 @@ import (
 // adoptIfBetter gives a rival some Gibbs steps, and takes it if it then beats the chain by the margin.
 func (r *review) adoptIfBetter(rival *gibbs.Chain, steps int, margin float64) bool {
 	if r.scored != r.chain {
-		r.refit(r.chain, steps)
+		r.refit(r.chain, steps-1) // it has just had one
 		r.scored, r.standing = r.chain, r.score(r.chain)
 	}
 	r.refit(rival, steps)

@@ -63,7 +63,7 @@ func (f *unmixing) evaluate(basis kernel.Matrix) float64 {
 
 // optimise returns how far the loss fell.
 func (f *unmixing) optimise() float64 {
-	const most, tolerance = 150, 2e-5
+	const most, tolerance = 60, 2e-5
 	first, length := f.loss, float32(1)
 	for range most {
 		direction, before := times(f.basis, f.direction()), f.loss
