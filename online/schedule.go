@@ -11,7 +11,7 @@ import (
 const (
 	// tickRows is the grid of row counts on which the model may change.
 	tickRows = 128
-	// largestBatch bounds the rows between two shared steps.
+	// largestBatch bounds the rows between two shared steps, on all but the largest models.
 	largestBatch = 4096
 	// longestProbeWait and longestReviewGap bound how far the structure steps back off.
 	longestProbeWait = 8192
@@ -84,6 +84,8 @@ func (s *Stream) planStep() {
 	most := float64(largestBatch)
 	if st.Config.Update == Sequential {
 		most = 4 * tickRows
+	} else if st.Chain.K()*st.Chain.D() > 1<<14 { // so many loadings make a step dear
+		most *= 2
 	}
 	batch := min(most, st.Chain.Rows/4, float64(st.Rows-plan.LastBirth)/2)
 	plan.NextStep, plan.Misfit, plan.Readings = st.Rows+int64(batch), 0, 0

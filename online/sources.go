@@ -101,13 +101,17 @@ func relativeLoading(c *gibbs.Chain, k int) []float32 {
 // strongest lists the few slots that a relative loading moves most, strongest first.
 func strongest(loading []float32) []int {
 	const most, leastShare = 5, 0.25
-	slots := make([]int, len(loading))
-	for d := range slots {
-		slots[d] = d
+	var slots []int
+	least := leastShare * max(slices.Max(loading), -slices.Min(loading))
+	for d, g := range loading {
+		if kernel.Abs(g) >= least {
+			at, _ := slices.BinarySearchFunc(slots, g, func(slot int, g float32) int {
+				return cmp.Or(cmp.Compare(kernel.Abs(g), kernel.Abs(loading[slot])), -1)
+			})
+			slots = slices.Insert(slots, at, d)[:min(len(slots)+1, most)]
+		}
 	}
-	slices.SortStableFunc(slots, func(a, b int) int { return cmp.Compare(kernel.Abs(loading[b]), kernel.Abs(loading[a])) })
-	top := kernel.Abs(loading[slots[0]])
-	return slices.DeleteFunc(slots[:min(most, len(slots))], func(d int) bool { return kernel.Abs(loading[d]) < leastShare*top })
+	return slots
 }
 
 // orient turns a feature to agree with an earlier loading, or else so that its

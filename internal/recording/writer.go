@@ -28,7 +28,7 @@ const (
 // A record batch fits the processor's cache, unless that would leave too few rows to pay for its metadata.
 const (
 	batchCells   = 32 << 10
-	minBatchRows = 256
+	minBatchRows = 128
 )
 
 // Writer writes a recording, which appears under its name on Close. An Arrow file has one schema,

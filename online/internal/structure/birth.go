@@ -28,7 +28,7 @@ func (r *review) addShared(growing bool) bool {
 	}
 	rows, sd := r.correlated()
 	candidates := kernel.Lanes
-	if growing {
+	if growing && c.D() > 128 {
 		candidates *= 2
 	}
 	directions, energies := principal(rows, candidates, r.rng)

@@ -20,7 +20,8 @@ func (r *review) adoptIfBetter(rival *gibbs.Chain, steps int, margin float64) bo
 	if better {
 		r.chain, r.scored, r.standing, r.changed = rival, rival, score, true
 	}
-	r.pass(r.chain.Grown(0))
+	r.pass(r.chain)
+	r.chain.Restart()
 	return better
 }
 
