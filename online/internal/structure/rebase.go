@@ -21,23 +21,34 @@ func (r *review) rebase() bool {
 		return false
 	}
 	rebased := r.rebaseBySparsity(free)
-	mostlyOn := func(k int) bool { return r.chain.Features[k].Weight > 0.5 }
-	if c.Spec.Switching != model.AlwaysOn && !c.Spec.Plain && (r.young || r.changed) && slices.ContainsFunc(free, mostlyOn) {
+	if c.Spec.Switching != model.AlwaysOn && !c.Spec.Plain && (r.young || r.changed) && r.mostlyOn(free) {
 		rebased = r.rebaseByEntropy(free) || rebased
 	}
 	return rebased
 }
 
+// mostlyOn says whether any of the features is on in most rows.
+func (r *review) mostlyOn(features []int) bool {
+	return slices.ContainsFunc(features, func(k int) bool { return r.chain.Features[k].Weight > 0.5 })
+}
+
 // rebaseBySparsity proposes the basis in which the activations are sparsest.
 func (r *review) rebaseBySparsity(free []int) bool {
+	const manyFeatures = 24
 	x, k := r.coordinates(free), len(free)
 	fit := newUnmixing(x, !r.chain.Spec.Plain)
 	gain := fit.optimise()
-	rival := r.inBasis(free, fit.basis, fit.u)
+	rival, steps := r.inBasis(free, fit.basis, fit.u), 4
 	switch {
 	case rival == nil:
 		return false
 	case r.changed:
+	case r.young && r.chain.K() >= manyFeatures && r.leastEffect() == 0 && !r.mostlyOn(free):
+		// Early on, with many rare sources and independent rows, a dear trial would only confirm it.
+		if !r.turns(free, rival) {
+			return false
+		}
+		steps = 2
 	case rival.Spec.Switching != model.AlwaysOn:
 		return r.tryBasis(free, rival)
 	default:
@@ -51,7 +62,7 @@ func (r *review) rebaseBySparsity(free []int) bool {
 		}
 	}
 	r.chain, r.changed = rival, true
-	r.refit(r.chain, 4)
+	r.refit(r.chain, steps)
 	return true
 }
 
