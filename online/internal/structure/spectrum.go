@@ -122,5 +122,9 @@ func pick(m kernel.Matrix, rows []int) kernel.Matrix {
 
 // pickColumns returns the listed columns of m.
 func pickColumns(m kernel.Matrix, columns []int) kernel.Matrix {
-	return pick(m.Transposed(), columns).Transposed()
+	choice := kernel.NewMatrix(m.Cols, len(columns))
+	for j, column := range columns {
+		choice.Row(column)[j] = 1
+	}
+	return times(m, choice)
 }

@@ -28,7 +28,7 @@ type unmixing struct {
 
 func newUnmixing(x kernel.Matrix, offsets bool) *unmixing {
 	f := &unmixing{x: x, offsets: offsets, basis: kernel.NewMatrix(x.Cols, x.Cols)}
-	f.u, f.slope, f.bend = x.Clone(), x.Clone(), x.Clone()
+	f.u, f.slope, f.bend = kernel.NewMatrix(x.Rows, x.Cols), kernel.NewMatrix(x.Rows, x.Cols), kernel.NewMatrix(x.Rows, x.Cols)
 	// Start each scale near its best, so that little of the gain is mere scaling.
 	sizes := make([]float32, x.Cols)
 	for row := range x.Rows {
