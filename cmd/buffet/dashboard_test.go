@@ -121,7 +121,7 @@ func TestCommandsOnStoredResultsSayWhatIsWrong(t *testing.T) {
 		"given to --out":         {"export", dir, "rows"},
 		"with --feed: a, b":      {"report", results},
 		"must end in .csv":       {"export", results, "rows", "--feed=a", "--to=rows.xlsx"},
-		"a fit of feed a":        {"export", results, "diagnostics", "--feed=a", "--to", kept},
+		"they come from buffet fit":        {"export", results, "diagnostics", "--feed=a", "--to", kept},
 		"--dashboard-token":      {"serve", results, "--dashboard=0.0.0.0:0"},
 		`feed "c" not found`:     {"thin", results, "--keep-days=1", "--feed=c"},
 		"--keep-days must be at": {"thin", results, "--keep-days=0"},

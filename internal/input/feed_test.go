@@ -197,6 +197,16 @@ func TestCutAndBloatedFilesAreRefused(t *testing.T) {
 	require.ErrorContains(t, read(t, slices.Concat(packer.EncodeAll([]byte(`{"a":1}`), nil), bytes.Repeat(spaces, 64)), Flags{}).err, "expands by more than")
 }
 
+func TestTheChannelsFileStaysInForce(t *testing.T) {
+	const head = "FT101,level\n10,0.5\n"
+	dir := t.TempDir()
+	first := run(t, []string{write(t, dir, "meter.csv", head)}, Options{Flags: Flags{Channels: write(t, dir, "channels.csv", "name,aliases\nflow,FT101\n")}}, 0)
+	require.NoError(t, first.err)
+	later := run(t, []string{write(t, dir, "meter.csv", head+"15,1.5\n")}, Options{Resume: first.position}, 0)
+	require.NoError(t, later.err)
+	require.Equal(t, []string{"flow=15 level=1.5"}, later.rows)
+}
+
 func TestCountersAndMissingCodesStayInForce(t *testing.T) {
 	const head = "energy,level\n10,0.5\n12,-200\n"
 	dir := t.TempDir()

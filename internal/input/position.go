@@ -1,6 +1,7 @@
 package input
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -28,8 +29,9 @@ type position struct {
 	Step time.Duration
 	// Memory holds the last readings of counters and held channels.
 	Memory map[string]align.Last
-	// Counters and Missing are the flags of those names, as last given.
+	// Counters, Missing and Channels are the flags of those names, as last given.
 	Counters, Missing []string
+	Channels          string
 }
 
 // carry keeps in force the flags without which a channel's readings would change their meaning.
@@ -40,7 +42,10 @@ func (p *position) carry(flags Flags) Flags {
 	if len(flags.Missing) > 0 {
 		p.Missing = flags.Missing
 	}
-	flags.Counters, flags.Missing = p.Counters, p.Missing
+	if path, err := filepath.Abs(flags.Channels); flags.Channels != "" && err == nil {
+		p.Channels = path
+	}
+	flags.Counters, flags.Missing, flags.Channels = p.Counters, p.Missing, cmp.Or(flags.Channels, p.Channels)
 	return flags
 }
 

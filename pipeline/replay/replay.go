@@ -106,11 +106,12 @@ func (r Replay) To(ctx context.Context, writer *pipeline.Writer, onBatch func(ro
 	s := &sending{Replay: r, writer: writer}
 	for row := int64(0); ; {
 		batch, err := reader.Next()
-		if errors.Is(err, io.EOF) && r.Range != nil && writer.Head().FirstRow == 0 {
+		switch {
+		case errors.Is(err, io.EOF) && r.Range != nil && writer.Head().FirstRow == 0:
 			return fmt.Errorf("none of the recording's %d rows is in --range", row)
-		} else if errors.Is(err, io.EOF) {
+		case errors.Is(err, io.EOF):
 			return nil
-		} else if err != nil {
+		case err != nil:
 			return err
 		}
 		if row == 0 {
