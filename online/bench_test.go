@@ -9,8 +9,9 @@ import (
 )
 
 // benchmarkStream times a new stream from its first row, on a feed repeated to so many rows.
+// The feed is long enough for the stream's sample of past rows to hold few twice.
 func benchmarkStream(b *testing.B, config online.Config, recipe simulate.Recipe, rows, batchRows int) {
-	recipe.Rows = min(rows, max(2048, 1<<20/recipe.Channels), 32768)
+	recipe.Rows = min(rows, max(16384, 1<<20/recipe.Channels), 32768)
 	feed := simulate.Planted(recipe)
 	var batches []online.Batch
 	for from := 0; from < recipe.Rows; from += batchRows {

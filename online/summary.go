@@ -8,11 +8,12 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/buffet-io/buffet/internal/kernel"
+	"github.com/buffet-io/buffet/online/internal/gibbs"
 )
 
 // Summary returns the posterior so far. It changes nothing.
 func (s *Stream) Summary() Summary {
-	st, c := &s.state, s.state.Chain
+	st, c := &s.state, s.state.Chain.UpToDate()
 	summary := Summary{Model: st.Config.Model, Rows: st.Rows}
 	psi := c.TypicalNoise()
 	for i, state := range st.Channels.States {
@@ -26,7 +27,7 @@ func (s *Stream) Summary() Summary {
 	variances := c.Variances()
 	for k, who := range st.Features {
 		if who.ID > 0 {
-			summary.Sources = append(summary.Sources, s.summarise(k, variances.Row(k)))
+			summary.Sources = append(summary.Sources, s.summarise(c, k, variances.Row(k)))
 		}
 	}
 	if st.Config.Plain {
@@ -55,8 +56,8 @@ func shareOut(summary Summary) {
 	}
 }
 
-func (s *Stream) summarise(k int, variances []float32) Source {
-	st, c, who := &s.state, s.state.Chain, s.state.Features[k]
+func (s *Stream) summarise(c *gibbs.Chain, k int, variances []float32) Source {
+	st, who := &s.state, s.state.Features[k]
 	source := Source{
 		ID: who.ID, BornRow: who.BornRow, Name: who.Name, Fault: who.Fault, Dormant: who.Dormant, Activity: min(1, c.Features[k].On/c.Rows),
 		Loading: make([]float64, len(st.Channels.Names)), LoadingSD: make([]float64, len(st.Channels.Names)),

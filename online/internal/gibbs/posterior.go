@@ -2,6 +2,8 @@ package gibbs
 
 import (
 	"math"
+	"math/rand/v2"
+	"slices"
 
 	"gonum.org/v1/gonum/stat/distuv"
 
@@ -25,6 +27,23 @@ func (c *Chain) Variances() kernel.Matrix {
 		}
 	})
 	c.addBasisVariances(out)
+	return out
+}
+
+// UpToDate returns a copy to summarise: the batch is taken in, and each λ_k is at its conditional's mean.
+func (c *Chain) UpToDate() *Chain {
+	out, b := c.Grown(0), &c.Batch
+	// The shared step empties a batch, so it gets one of its own.
+	out.Batch = Batch{
+		Rows: b.Rows, Gram: b.Gram.Clone(), Cross: b.Cross.Clone(), Signs: b.Signs.Clone(), Unseen: b.Unseen.Clone(),
+		Squares: slices.Clone(b.Squares), Gaps: slices.Clone(b.Gaps), Wild: slices.Clone(b.Wild), On: slices.Clone(b.On), Energy: slices.Clone(b.Energy),
+	}
+	out.Redraw(math.Inf(1), rand.New(rand.NewPCG(0, 0)))
+	for k, f := range out.Features {
+		if f.On >= 1 && !f.Resting {
+			out.Features[k].Lambda = c.Spec.Priors.SourcePrecision(f.On, f.Energy, nil).Mean()
+		}
+	}
 	return out
 }
 
