@@ -50,7 +50,12 @@ func (b *binding) bind(c *channels, batch Batch, rowsBefore int64) error {
 	for i, column := range batch.Columns {
 		b.columns[b.channels[i]] = column
 	}
-	b.arrange(c)
+	if len(b.bySlot) != len(c.Slots) || len(b.waiting)+len(c.Slots) != len(c.Names) {
+		b.arrange(c)
+	}
+	for i := range b.bySlot {
+		b.bySlot[i] = b.columns[c.Slots[i].Channel]
+	}
 	return nil
 }
 

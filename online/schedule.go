@@ -84,12 +84,15 @@ func (s *Stream) planStep() {
 	most := float64(largestBatch)
 	if st.Config.Update == Sequential {
 		most = 4 * tickRows
-	} else if st.Chain.K()*st.Chain.D() > 1<<14 { // so many loadings make a step dear
+	} else if s.large() {
 		most *= 2
 	}
 	batch := min(most, st.Chain.Rows/4, float64(st.Rows-plan.LastBirth)/2)
 	plan.NextStep, plan.Misfit, plan.Readings = st.Rows+int64(batch), 0, 0
 }
+
+// large says whether the model has so many loadings that its steps are dear.
+func (s *Stream) large() bool { return s.state.Chain.K()*s.state.Chain.D() > 1<<14 }
 
 // hasten has the steps come sooner, since the model has something new to learn.
 func (s *Stream) hasten() {
@@ -185,7 +188,7 @@ func (s *Stream) review(results *Results) {
 		}
 		if changed {
 			plan.ReviewGap = int64(min(float64(plan.ReviewGap), max(4*st.Config.HalfLife, 2*largestBatch)))
-		} else if st.Rows >= largestBatch {
+		} else if st.Rows >= largestBatch || s.large() && st.Rows >= largestBatch/4 {
 			plan.ReviewGap += 2 * plan.ReviewGap
 		}
 	}

@@ -28,7 +28,7 @@ func (c *Chain) eachGroup(do func(from, to int, gram, ridge, factor kernel.Matri
 	defer systems.Put(room)
 	kernel.Share(&room[0], c.Gram)
 	shared, common, factor, ridge := room[0], room[1], room[2], kernel.NewMatrix(terms, kernel.Lanes)
-	// Where the rows outweigh every channel's prior a hundredfold, one factor serves them all.
+	// Where the rows outweigh every channel's prior 25 times, one factor serves them all.
 	largest := 0.0
 	for _, channel := range c.Channels {
 		largest = math.Max(largest, channel.Psi/channel.Spread)
@@ -38,7 +38,7 @@ func (c *Chain) eachGroup(do func(from, to int, gram, ridge, factor kernel.Matri
 	outweighed := true
 	for k := range terms {
 		inverse := float64(common.Row(k * (terms + 1))[0])
-		outweighed = outweighed && largest*inverse*inverse < 1e-2
+		outweighed = outweighed && largest*inverse*inverse < 1.0/25
 	}
 	for group, gram := range c.GappyGram {
 		from, to := c.group(group)
