@@ -12,6 +12,8 @@ import (
 	"github.com/buffet-io/buffet/online/internal/model"
 )
 
+const manyFeatures = 24
+
 // rebase keeps the span of the free features, and picks in it the basis and the
 // resting level under which activations are sparsest. At low noise G and X pin each
 // other, so Gibbs steps would keep whatever mixtures the features were born as.
@@ -34,7 +36,6 @@ func (r *review) mostlyOn(features []int) bool {
 
 // rebaseBySparsity proposes the basis in which the activations are sparsest.
 func (r *review) rebaseBySparsity(free []int) bool {
-	const manyFeatures = 24
 	x, k := r.coordinates(free), len(free)
 	fit := newUnmixing(x, !r.chain.Spec.Plain)
 	gain := fit.optimise()
@@ -134,8 +135,12 @@ func (r *review) coordinates(free []int) kernel.Matrix {
 
 // turns says whether any loading would move further than Gibbs steps soon take it anyway.
 func (r *review) turns(free []int, rival *gibbs.Chain) bool {
+	alike := 0.999
+	if len(free) >= manyFeatures { // there chance turns each further, and a trial is dear
+		alike = 0.993
+	}
 	for _, k := range free {
-		if math.Abs(Cosine(r.chain.Mean.Row(k), rival.Mean.Row(k))) < 0.993 {
+		if math.Abs(Cosine(r.chain.Mean.Row(k), rival.Mean.Row(k))) < alike {
 			return true
 		}
 	}
