@@ -250,7 +250,7 @@ func (h *hardRow) weight(how teaching, square, energy float32) float32 {
 		n := len(h.Members)
 		h.levels.Reshape(1, n)
 		kernel.Mul(h.levels, kernel.Matrix{Rows: 1, Cols: n, Data: h.x}, h.Levels)
-		usual, energy = 1.5, 0
+		usual, energy = 1.2, 0
 		for _, z := range h.levels.Row(0) {
 			energy += float32(z * z)
 		}
