@@ -118,13 +118,13 @@ func TestCommandsOnStoredResultsSayWhatIsWrong(t *testing.T) {
 		require.NoError(t, err)
 	}
 	for want, args := range map[string][]string{
-		"given to --out":         {"export", dir, "rows"},
-		"with --feed: a, b":      {"report", results},
-		"must end in .csv":       {"export", results, "rows", "--feed=a", "--to=rows.xlsx"},
-		"they come from buffet fit":        {"export", results, "diagnostics", "--feed=a", "--to", kept},
-		"--dashboard-token":      {"serve", results, "--dashboard=0.0.0.0:0"},
-		`feed "c" not found`:     {"thin", results, "--keep-days=1", "--feed=c"},
-		"--keep-days must be at": {"thin", results, "--keep-days=0"},
+		"given to --out":            {"export", dir, "rows"},
+		"with --feed: a, b":         {"report", results},
+		"must end in .csv":          {"export", results, "rows", "--feed=a", "--to=rows.xlsx"},
+		"they come from buffet fit": {"export", results, "diagnostics", "--feed=a", "--to", kept},
+		"--dashboard-token":         {"serve", results, "--dashboard=0.0.0.0:0"},
+		`feed "c" not found`:        {"thin", results, "--keep-days=1", "--feed=c"},
+		"--keep-days must be at":    {"thin", results, "--keep-days=0"},
 	} {
 		_, err := runBuffet(t.Context(), io.Discard, args...)
 		require.ErrorContains(t, err, want)
