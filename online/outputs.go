@@ -19,7 +19,7 @@ func (s *Stream) handOn(c *chunk, learn bool, w *workspace, results *Results) {
 	*b = block.Rows{
 		First: c.first - st.Origin, Learn: learn, Values: values, Residuals: l.Residuals, NoiseSD: st.Chain.NoiseSD(),
 		Gaps: blockCells(b.Gaps, l.Gaps), Wild: blockCells(b.Wild, l.Wild),
-		Loadings: st.Chain.Loadings(), Activations: l.Shown, Structure: st.Schedule.Changes, Faults: b.Faults[:0],
+		Loadings: st.Chain.Loadings(), Activations: l.Shown, Faults: b.Faults[:0],
 	}
 	if b.First >= WarmUpRows {
 		s.appendActivations(l, w, results)

@@ -23,7 +23,6 @@ type schedule struct {
 	NextStep, NextReview, ReviewGap int64
 	LastBirth                       int64
 	LearnedFrom                     int64 // the start of the present stretch of learned rows
-	Changes                         int64 // to the set of features, so far
 
 	// NewbornUntil ends the rows in which the last feature, which a probe found, is reconsidered.
 	NewbornUntil int64
@@ -99,7 +98,6 @@ func (s *Stream) hasten() {
 	st, plan := &s.state, &s.state.Schedule
 	plan.LastBirth, plan.ReviewGap = st.Rows, min(plan.ReviewGap, int64(4*largestBatch*max(1, plan.Churn*plan.Churn)))
 	plan.NextReview = min(plan.NextReview, st.Rows+plan.ReviewGap)
-	plan.Changes++
 	s.planStep()
 }
 
@@ -184,7 +182,6 @@ func (s *Stream) review(results *Results) {
 		// While the store has every row, its statistics are the better ones.
 		if changed || st.Store.Whole() && reviewed.Rows >= st.Chain.Rows {
 			s.adopt(reviewed, results)
-			plan.Changes++
 		}
 		if changed {
 			plan.ReviewGap = int64(min(float64(plan.ReviewGap), max(4*st.Config.HalfLife, 2*largestBatch)))

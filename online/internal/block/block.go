@@ -33,8 +33,6 @@ type Rows struct {
 
 	Loadings    kernel.Matrix // features × channels, for a typical activation
 	Activations kernel.Matrix // rows × features, in typical activations; 0 when off
-	// Structure changes whenever features are added, dropped or re-based.
-	Structure int64
 	// Faults lists, by row, the sources marked as faults that are on.
 	Faults []Fault
 }

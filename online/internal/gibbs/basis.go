@@ -33,7 +33,7 @@ func (c *Chain) straighten() {
 		return min(max(step, -longestStep), longestStep) * c.Typical(j) / c.size(i)
 	}, change)
 	if undo.Inverse(change) == nil {
-		c.mix(narrowed(change.T()), narrowed(undo))
+		c.mix(Narrowed(change.T()), Narrowed(undo))
 	}
 }
 
@@ -94,7 +94,8 @@ func (c *Chain) mix(forward, back kernel.Matrix) {
 	}
 }
 
-func narrowed(m mat.Matrix) kernel.Matrix {
+// Narrowed returns m in float32.
+func Narrowed(m mat.Matrix) kernel.Matrix {
 	out := kernel.NewMatrix(m.Dims())
 	for i := range out.Rows {
 		for j := range out.Cols {

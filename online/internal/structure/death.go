@@ -75,7 +75,7 @@ func (r *review) weakest() (feature int, weak bool) {
 func leastDirection(loadings kernel.Matrix, moments *mat.Dense) (feature int, energy float64) {
 	values, vectors := eigen(moments)
 	vectors.Apply(func(_, j int, v float64) float64 { return v * math.Sqrt(math.Max(values[j], 0)) }, vectors)
-	effects := times(narrow(vectors.T()), loadings) // of uncorrelated causes, each of unit variance
+	effects := times(gibbs.Narrowed(vectors.T()), loadings) // of uncorrelated causes, each of unit variance
 	energies, causes := eigen(dense(times(effects, effects.Transposed())))
 	var parts mat.VecDense
 	parts.MulVec(vectors, causes.ColView(loadings.Rows-1))

@@ -99,7 +99,7 @@ func (r *review) inBasis(free []int, basis, u kernel.Matrix) *gibbs.Chain {
 	}
 	c := r.chain.Grown(0)
 	terms := append(slices.Clone(free), c.K())
-	moved := times(narrow(&mixing), pick(c.Mean, terms))
+	moved := times(gibbs.Narrowed(&mixing), pick(c.Mean, terms))
 	for i, term := range terms {
 		c.Place(term, moved.Row(i))
 	}

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/buffet-io/buffet/internal/kernel"
+	"github.com/buffet-io/buffet/online/internal/gibbs"
 )
 
 // noiseEdge is the largest variance that pure noise shows in any direction, in so many
@@ -39,7 +40,7 @@ func principal(rows kernel.Matrix, count int, rng *rand.Rand) (directions kernel
 	}
 	values, vectors := eigen(dense(gram(scores)))
 	directions = kernel.NewMatrix(count, rows.Cols)
-	kernel.TransMul(directions, narrow(vectors), basis)
+	kernel.TransMul(directions, gibbs.Narrowed(vectors), basis)
 	return directions, values
 }
 
@@ -91,16 +92,6 @@ func eigen(m *mat.Dense) ([]float64, *mat.Dense) {
 func dense(m kernel.Matrix) *mat.Dense {
 	out := mat.NewDense(m.Rows, m.Cols, nil)
 	out.Apply(func(i, j int, _ float64) float64 { return float64(m.Data[i*m.Stride+j]) }, out)
-	return out
-}
-
-func narrow(m mat.Matrix) kernel.Matrix {
-	out := kernel.NewMatrix(m.Dims())
-	for i := range out.Rows {
-		for j := range out.Cols {
-			out.Row(i)[j] = float32(m.At(i, j))
-		}
-	}
 	return out
 }
 
